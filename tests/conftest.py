@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", LANGSMITH_TRACING="false")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+DATA = os.environ.get("JEV_GC_TEST_DATA")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No key, no setting and no store of the person who runs the tests."""
+    for name in list(os.environ):
+        if name.startswith(("JEV_", "JEVGC_", "TYPESAFE_", "AI_GATEWAY_", "OPENROUTER_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("JEVGC_STORE", f"sqlite:///{tmp_path / 'default.db'}")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public recordings, which is not part of the project."""
+    if not DATA or not Path(DATA).is_dir():
+        pytest.skip("set JEV_GC_TEST_DATA to the folder of public recordings")
+    return Path(DATA)
