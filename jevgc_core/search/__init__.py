@@ -1,0 +1,1 @@
+"""Tool and skill search. `text` is shared with the archive, so this file imports nothing."""
