@@ -1,0 +1,49 @@
+"""Asking Jev typed questions, in a way that cannot hurt the agent."""
+
+from jevgc_core.jev.health import JevStats, RequestRecord
+from jevgc_core.jev.judge import Flow, Judge
+from jevgc_core.jev.protocol import (
+    Answer,
+    Ask,
+    Choice,
+    ChoiceAnswer,
+    JevClient,
+    JevError,
+    Noul,
+    NoulAnswer,
+    Question,
+    Reply,
+    Score,
+    ScoreAnswer,
+)
+from jevgc_core.jev.relevance import judge_relevance, rerank
+from jevgc_core.jev.routes import Route, connect, resolve_route
+from jevgc_core.jev.settings import JevSettings, Limits
+from jevgc_core.jev.sizing import estimate_tokens
+
+__all__ = [
+    "Answer",
+    "Ask",
+    "Choice",
+    "ChoiceAnswer",
+    "Flow",
+    "JevClient",
+    "JevError",
+    "JevSettings",
+    "JevStats",
+    "Judge",
+    "Limits",
+    "Noul",
+    "NoulAnswer",
+    "Question",
+    "Reply",
+    "RequestRecord",
+    "Route",
+    "Score",
+    "ScoreAnswer",
+    "connect",
+    "estimate_tokens",
+    "judge_relevance",
+    "rerank",
+    "resolve_route",
+]
