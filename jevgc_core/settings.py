@@ -1,0 +1,128 @@
+"""Every setting, from arguments, a YAML file and `JEVGC_*` variables."""
+
+import os
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import SettingsError as SourceError
+
+from jevgc_core.errors import SettingsError
+from jevgc_core.jev import JevSettings
+
+DEFAULT_BUDGET = 100_000
+PRICE_PRESETS = {
+    "anthropic": (0.1, 1.25),
+    "anthropic-1h": (0.1, 2.0),
+    "anthropic-5.5": (0.05, 1.25),
+    "openai": (0.1, 1.25),
+    "free-writes": (0.1, 1.0),
+    "no-cache": (1.0, 1.0),
+}
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Prices(_Section):
+    """What a cached and a newly cached input token cost, as shares of the plain input price."""
+
+    cache_read: float = Field(0.1, ge=0, le=1)
+    cache_write: float = Field(1.25, ge=1, le=10)
+    cache_minimum: int = Field(1024, ge=0)
+
+    def bill(self, tokens: int, cached: int) -> float:
+        cached = cached if cached >= self.cache_minimum else 0
+        return self.cache_read * cached + self.cache_write * (tokens - cached)
+
+
+class ArchiveSettings(_Section):
+    max_content_bytes: int | None = Field(None, ge=0)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="JEVGC_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    budget_tokens: int | None = Field(None, ge=100)
+    store: str | None = Field(None, repr=False)  # a URL may hold a password
+    relevance_keep_threshold: float = Field(0.7, ge=0, le=1)
+    recall_tool_name: str = Field("recall", pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    auto_recall: bool = True
+    dense: bool = True
+    thinking: Literal["strip", "keep"] = "strip"
+    tools: dict[str, Literal["never", "early"]] = {}
+    prices: Annotated[Prices, NoDecode] = Prices()
+    archive: ArchiveSettings = ArchiveSettings()
+    jev: JevSettings = JevSettings()
+
+    @field_validator("prices", mode="before")
+    @classmethod
+    def _preset(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        if value not in PRICE_PRESETS:
+            raise ValueError(f"the presets are {', '.join(PRICE_PRESETS)}")
+        return Prices(cache_read=PRICE_PRESETS[value][0], cache_write=PRICE_PRESETS[value][1])
+
+    @field_validator("store", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+_SECTIONS: dict[str, type[BaseModel]] = {"prices": Prices, "archive": ArchiveSettings, "jev": JevSettings}
+_KEYS = [*Settings.model_fields, *(f"{name}.{key}" for name, model in _SECTIONS.items() for key in model.model_fields)]
+
+
+def load_settings(values: dict[str, Any]) -> Settings:
+    """Settings from `values`, then from the environment. A mistake names its key."""
+    _check_variables()
+    try:
+        return Settings(**{key: value for key, value in values.items() if value is not None})
+    except ValidationError as error:
+        # No cause is kept: pydantic's own message repeats the input, which may be a key.
+        raise SettingsError("; ".join(map(_explain, error.errors()))) from None
+    except SourceError as error:
+        raise SettingsError(f"a JEVGC_* variable cannot be read: {error}") from None
+
+
+def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
+    import yaml
+
+    try:
+        values = yaml.safe_load(Path(path).read_bytes())
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from error
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise SettingsError(f"{path}, line {line}: {error.problem}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise SettingsError(f"{path} is not YAML in UTF-8 or UTF-16: {error}") from None
+    if not isinstance(values, dict | None):
+        raise SettingsError(f"{path} must hold settings as `key: value` lines")
+    return {str(key): value for key, value in (values or {}).items()}
+
+
+def _explain(problem: Any) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] != "extra_forbidden":
+        return f"setting {key}: {problem['msg']}"
+    leaves = {known.rpartition(".")[2]: known for known in _KEYS}
+    close = get_close_matches(key.lower(), [*_KEYS, *leaves], n=1, cutoff=0.55)
+    hint = f"did you mean {leaves.get(close[0], close[0])}?" if close else f"known are {', '.join(_KEYS)}"
+    return f"unknown setting {key}: {hint}"
+
+
+def _check_variables() -> None:
+    """pydantic-settings passes over a misspelt variable in silence."""
+    known = [key.replace(".", "__").upper() for key in _KEYS]
+    for name in os.environ:
+        key = name.upper().removeprefix("JEVGC_")
+        unknown = name.upper().startswith("JEVGC_") and key.partition("__")[0] not in known
+        if unknown and (close := get_close_matches(key, known, n=1)):
+            raise SettingsError(f"unknown variable {name}: did you mean JEVGC_{close[0]}?")
