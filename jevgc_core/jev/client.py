@@ -74,6 +74,7 @@ class HttpClient:
             headers["Authorization"] = f"Bearer {self.route.api_key.get_secret_value()}"
         # A bare Request takes no cookie from the pool, which all routes share.
         request = httpx.Request("POST", self.route.url, headers=headers, content=content)
+        request.extensions["timeout"] = httpx.Timeout(2 * self.settings.deadline).as_dict()
         response = await _pool(os.getpid()).send(request, stream=True, follow_redirects=False)
         body = bytearray()
         try:
@@ -90,7 +91,7 @@ class HttpClient:
 def _pool(pid: int) -> httpx.AsyncClient:
     """The connections of one process: a forked worker must not write to its parent's sockets."""
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=60)
-    return httpx.AsyncClient(limits=limits, timeout=None)
+    return httpx.AsyncClient(limits=limits)
 
 
 def _is_transient(error: BaseException) -> bool:

@@ -85,7 +85,7 @@ class Judge:
         finally:
             if working and not working.done():
                 # Cancelled while a thread is inside the generator, which cannot be closed until it comes out.
-                working.add_done_callback(lambda task: task.cancelled() or flow.close())
+                working.add_done_callback(lambda task: None if task.cancelled() else flow.close())
             elif not (working and working.cancelled()):
                 flow.close()
 

@@ -6,35 +6,45 @@ from collections.abc import Mapping
 MASK = "[secret]"
 
 _NAME = (
-    r"(?:pass(?:word|wd|phrase)|[_-]pass|[_-]pwd|secret|token|credentials?|authorization|cookie"
-    r"|(?:api|access|account|private|secret|signing|encryption|master)[_ -]?key|secret_key_base|(?-i:_KEY))"
+    r"(?:(?:pass(?:word|wd|phrase)|secret)(?:_\w{1,20})?|[_-]pass|[_-]pwd|token|credentials?|authorization|cookie"
+    r"|(?:api|access|account|private|secret|signing|encryption|master)[_ -]?key|(?-i:_KEY))"
 )
 _SECRET_NAME = re.compile(_NAME + "$", re.IGNORECASE)
 
-# The first group is what stays: the label, which tells Jev what kind of thing was there.
+_VALUE = r"""(?:"(?:\\.|[^"\\\r\n])*"?|\\"(?:\\\\\\"|[^"\r\n])*"?|'[^'\r\n]*'?|[^\s"'<=][^\s"'<]*)"""
+_KEY_PREFIXES = "sk- sk_live_ sk_test_ rk_live_ whsec_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox xapp- hf_ npm_"
+_KEY_PREFIXES += " pypi- vck_ gsk_ AIza ya29."
+
+# Each pattern follows words of which any match holds one: looking for those first is far quicker than the search.
+# Its first group is what stays: the label, which tells Jev what kind of thing was there.
 _PATTERNS = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?s)()-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)",
-        r"(://[^\s:/@]{0,200}:)[^\s/]{1,200}(?=@)",
-        r"(?i)((?:authorization|cookie)\\?[\"']?[ \t]{0,8}:[ \t]{0,8}\\?[\"']?)[^\r\n\"'\\]+",
-        r"((?:Bearer|bearer) )[\w.~+/=-]{12,}",
-        r"(?i)(" + _NAME + r"\\?[\"']?[ \t]{0,40}(?:=>|:=|[:=>])[ \t]{0,40})"
-        r"(?:\\?\"[^\"\r\n]*\"?|'[^'\r\n]*'?|[^\s\"'<=]+)",
-        r"(?i)(--(?:password|token|secret|api-key) |(?:password|passphrase) is |[?&](?:key|sig|[\w-]{0,10}signature)=)[^\s&]+",
-        r"((?:-u|--user) [\"']?[\w.@-]{1,100}:)[^\s\"']+",
-        r"(hooks\.slack\.com/services/)[\w/]+",
+    (hints.lower().split(), re.compile(pattern))
+    for hints, pattern in (
+        ("-----begin", r"(?s)()-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{0,40}-----|\Z)"),
+        ("://", r"(://[^\s:/@]{0,200}:)[^\s/]{1,200}(?=@)"),
+        ("authorization cookie", r"(?i)((?:authorization|cookie)\\?[\"']?[ \t]{0,8}:[ \t]{0,8}\\?[\"']?)[^\r\n\"'\\]+"),
+        ("bearer", r"(?i)(bearer )[\w.~+/=-]{12,}"),
+        (
+            "pass pwd secret token credential authorization cookie key",
+            r"(?i)(" + _NAME + r"\\?[\"']?[ \t]{0,40}(?:=>|:=|[:=>])[ \t]{0,40})" + _VALUE,
+        ),
+        ("-- pass", r"(?i)(--(?:password|token|secret|api-key) |(?:password|passphrase) is )\S+"),
+        ("key= sig", r"(?i)([?&](?:key|sig|[\w-]{0,10}signature)=)[^\s&]+"),
+        ("-u", r"((?:-u|--user) [\"']?[\w.@-]{1,100}:)[^\s\"']+"),
+        ("hooks.slack", r"(hooks\.slack\.com/services/)[\w/]+"),
         # After an escaped newline, as in JSON text, a key has a letter before it.
-        r"(?a)(\\[nrt]|\b)(?:(?:sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|hf_|npm_"
-        r"|pypi-|vck_|gsk_|AIza|ya29\.)[\w-]{16,}|(?:AKIA|ASIA)[A-Z0-9]{16}|(?:eyJ|SG\.)[\w.-]{30,})",
+        (_KEY_PREFIXES, r"(?a)(\\[nrt]|\b)(?:" + "|".join(map(re.escape, _KEY_PREFIXES.split())) + r")[\w-]{16,}"),
+        ("AKIA ASIA eyJ SG.", r"(?a)(\\[nrt]|\b)(?:(?:AKIA|ASIA)[A-Z0-9]{16}|(?:eyJ|SG\.)[\w.-]{30,})"),
     )
 ]
 
 
 def mask_text(text: str) -> str:
     """`text` without keys of well-known shapes, and without values that are labelled as secrets."""
-    for pattern in _PATTERNS:
-        text = pattern.sub(rf"\1{MASK}", text)
+    lowered = text.lower()
+    for hints, pattern in _PATTERNS:
+        if any(hint in lowered for hint in hints):
+            text = pattern.sub(rf"\1{MASK}", text)
     return text
 
 

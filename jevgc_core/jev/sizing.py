@@ -50,7 +50,7 @@ def clip(text: str, length: int) -> str:
 
 
 def rewrite(ask: Ask, change: Callable[[Any], Any]) -> Ask:
-    """Apply `change` to the state, the instructions and each criterion. Ids and option names stay, as answers use them."""
+    """Change the state, the instructions and each criterion. Ids and option names stay: answers use them."""
 
     def rewritten(question: Question) -> Question:
         criteria: Any = question.criteria
@@ -68,9 +68,9 @@ def fit(ask: Ask, limits: Limits) -> list[Ask]:
     state, sizes = _measure(ask)
     room = _Size(limits.max_request_tokens - state.tokens, limits.max_body_bytes - state.bytes)
     longest = min(room.tokens, limits.max_tokens - state.tokens)
-    too_long = any(size.tokens > longest or size.bytes > room.bytes for size in sizes.values())
-    if too_long and (shorter := _shorten(ask)):
-        return fit(shorter, limits)
+    if any(size.tokens > longest or size.bytes > room.bytes for size in sizes.values()):
+        # With nothing left to cut, the server decides: the estimate is high.
+        return fit(shorter, limits) if (shorter := _shorten(ask)) else [ask]
     batches: list[dict[str, Question]] = []
     used = _Size(0, 0)
     for name, size in sizes.items():
