@@ -4,25 +4,50 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jevgc._gc import JevGC as JevGC
     from jevgc_core.collector import View as View
     from jevgc_core.compaction import compact_history as compact_history
+
+    from jevgc._gc import JevGC as JevGC
     from jevgc_core.errors import InputError as InputError
     from jevgc_core.errors import JevGCError as JevGCError
     from jevgc_core.errors import SettingsError as SettingsError
     from jevgc_core.errors import StoreError as StoreError
     from jevgc_core.jev import JevClient as JevClient
+    from jevgc_core.search.catalog import load_catalog as load_catalog
+    from jevgc_core.search.engine import JevSearch as JevSearch
+    from jevgc_core.search.find_tools import FIND_TOOLS_SPEC as FIND_TOOLS_SPEC
+    from jevgc_core.search.find_tools import afind_tools as afind_tools
+    from jevgc_core.search.find_tools import find_tools as find_tools
+    from jevgc_core.search.library import LOAD_SKILL_SPEC as LOAD_SKILL_SPEC
+    from jevgc_core.search.library import SkillLibrary as SkillLibrary
+    from jevgc_core.search.results import Hit as Hit
+    from jevgc_core.search.results import SearchResult as SearchResult
+    from jevgc_core.search.results import to_find_tools_result as to_find_tools_result
+    from jevgc_core.search.selection import ToolSelector as ToolSelector
+    from jevgc_core.search.skills import load_skills_from_dir as load_skills_from_dir
 
 # A name loads on first use, so that a program pays only for what it uses.
 _HOMES = {
+    "FIND_TOOLS_SPEC": "jevgc_core.search.find_tools",
+    "Hit": "jevgc_core.search.results",
     "InputError": "jevgc_core.errors",
     "JevClient": "jevgc_core.jev",
     "JevGC": "jevgc._gc",
     "JevGCError": "jevgc_core.errors",
+    "JevSearch": "jevgc_core.search.engine",
+    "LOAD_SKILL_SPEC": "jevgc_core.search.library",
+    "SearchResult": "jevgc_core.search.results",
     "SettingsError": "jevgc_core.errors",
+    "SkillLibrary": "jevgc_core.search.library",
     "StoreError": "jevgc_core.errors",
+    "ToolSelector": "jevgc_core.search.selection",
     "View": "jevgc_core.collector",
+    "afind_tools": "jevgc_core.search.find_tools",
     "compact_history": "jevgc_core.compaction",
+    "find_tools": "jevgc_core.search.find_tools",
+    "load_catalog": "jevgc_core.search.catalog",
+    "load_skills_from_dir": "jevgc_core.search.skills",
+    "to_find_tools_result": "jevgc_core.search.results",
 }
 __all__ = list(_HOMES)
 

@@ -37,6 +37,11 @@ def terms(text: str) -> list[str]:
     return list(chain.from_iterable(_remembered(c) if len(c) <= _LONGEST_WORD else _chunk_terms(c) for c in chunks))
 
 
+def spaced(name: str) -> str:
+    """An identifier as plain words: `getUser_id` gives `get User id`."""
+    return " ".join(_WORD.findall(_CASE_CHANGE.sub(" ", name)))
+
+
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
     words = _WORD.findall(unicodedata.normalize("NFKC", chunk))
     return tuple(chain.from_iterable(_word_terms(w) if len(w) <= _LONGEST_WORD else _long_terms(w) for w in words))

@@ -1,0 +1,182 @@
+"""Which tools a model call gets. Every adapter asks here, and decides nothing itself.
+
+Changing the tool list costs the whole prompt cache. So a conversation's list keeps its order, grows only when
+needed, and shrinks only when the cache is lost anyway. Hiding saves tokens and is not access control.
+"""
+
+import logging
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
+
+from jevgc_core.formats import read_messages
+from jevgc_core.jev import Flow
+from jevgc_core.messages import Message
+from jevgc_core.search.catalog import label_of
+from jevgc_core.search.engine import JevSearch, check_top_k
+from jevgc_core.search.find_tools import FIND_TOOLS, tools_in_use
+from jevgc_core.search.library import LOAD_SKILL
+from jevgc_core.search.memory import Recent
+from jevgc_core.search.request import read_request
+from jevgc_core.search.results import SearchResult
+
+logger = logging.getLogger("jevgc")
+
+NEVER_HIDDEN = frozenset({"recall", FIND_TOOLS, LOAD_SKILL})
+_HAND_OFFS = ("transfer_to_", "transfer_back_to_", "handoff_to_")
+_TURNS_IN_USE = 3
+_PICKS_WORTH_A_REWRITE = 3
+_REMEMBERED_STATES, _REMEMBERED_CATALOGS = 10_000, 16
+
+
+@dataclass(frozen=True)
+class Selection:
+    names: list[str]
+    tools: list[Any]
+    """The caller's own objects, in the order of `names`, then any of a provider's tools that have no name."""
+    changed: bool
+    """Whether the list differs from the one before in this conversation, so that the prompt cache is lost."""
+    result: SearchResult | None = None
+    """The search, on the call that made one."""
+
+
+@dataclass(frozen=True)
+class _State:
+    turn: int | None = None
+    picks: tuple[str, ...] = ()
+    active: tuple[str, ...] = ()
+    used: tuple[frozenset[str], ...] = (frozenset(),)
+    """By turn, newest first. It outlasts a compaction of the history."""
+
+
+class ToolSelector:
+    """Chooses tools for any number of conversations. `search` gives the settings, and the default tools."""
+
+    def __init__(self, search: JevSearch | None = None, *, top_k: int = 5, always_active: Iterable[str] = ()) -> None:
+        check_top_k(top_k)
+        self.search, self.top_k = search or JevSearch(), top_k
+        self._always = NEVER_HIDDEN | _names(always_active)
+        self._states: Recent[_State] = Recent(_REMEMBERED_STATES)
+        self._searches: Recent[JevSearch] = Recent(_REMEMBERED_CATALOGS)
+        self._warned = False
+
+    def select(
+        self,
+        messages: Sequence[Any],
+        tools: Sequence[Any] | None = None,
+        *,
+        thread: Hashable | None = None,
+        keep: Iterable[str] = (),
+        cache_lost: bool = False,
+    ) -> Selection:
+        """The active ones among `tools`, those on offer in this request. On any failure, all of them.
+
+        `messages` is the original history, not a collected view. `keep` names tools that this call must declare,
+        such as a forced one. Without `thread`, a conversation is known by how its history begins.
+        """
+        return self.search.judge.run(self._guarded(messages, tools, thread, keep, cache_lost))
+
+    async def aselect(
+        self,
+        messages: Sequence[Any],
+        tools: Sequence[Any] | None = None,
+        *,
+        thread: Hashable | None = None,
+        keep: Iterable[str] = (),
+        cache_lost: bool = False,
+    ) -> Selection:
+        return await self.search.judge.arun(self._guarded(messages, tools, thread, keep, cache_lost), offload=True)
+
+    def search_among(self, tools: Sequence[Any] | None = None) -> JevSearch:
+        """The search of those `tools` that can be hidden, which is the one to give `find_tools`."""
+        hideable = [tool for name, tool in _by_name(self._or_default(tools)).items() if self._can_hide(name, tool)]
+        key = tuple(map(label_of, hideable))
+        if known := self._searches.get(key):
+            return known
+        same = key == tuple((item.name, item.description) for item in self.search.items)
+        return self._searches.put(key, self.search if same else self.search.with_items(hideable))
+
+    def _guarded(
+        self,
+        messages: Sequence[Any],
+        tools: Sequence[Any] | None,
+        thread: Hashable | None,
+        keep: Iterable[str],
+        cache_lost: bool,
+    ) -> Flow[Selection]:
+        tools = self._or_default(tools)
+        try:
+            return (yield from self._select(messages, tools, thread, _names(keep), cache_lost))
+        except Exception as error:
+            logger.log(
+                logging.DEBUG if self._warned else logging.WARNING,
+                "Tool selection failed, so every tool is sent: %r",
+                error,
+            )
+            self._warned = True
+            return Selection(list(_by_name(tools)), list(tools), changed=False)
+
+    def _select(
+        self, raws: Sequence[Any], tools: Sequence[Any], thread: Hashable | None, keep: frozenset[str], cache_lost: bool
+    ) -> Flow[Selection]:
+        messages, offered = read_messages(raws), _by_name(tools)
+        keys = _prefix_keys(messages) if thread is None else [("thread", thread)]
+        before = next(filter(None, map(self._states.get, keys)), None)
+        state, result, wanted = before or _State(), None, []
+
+        turn = hash(read_request(None, raws))
+        if turn != state.turn:
+            search = self.search_among(tools)
+            if len(search.items) > self.top_k:
+                result = yield from search.flow(None, raws, self.top_k)
+            picks = tuple(found.name for found in (result.hits if result else search.items))
+            state = _State(turn, picks, state.active, (frozenset(), *state.used)[:_TURNS_IN_USE])
+            covered = result and (result.none_needed or set(picks[:_PICKS_WORTH_A_REWRITE]) <= set(state.active))
+            wanted = [] if before and covered else list(picks)
+
+        used = (state.used[0].union(offered.keys() & tools_in_use(_last_turns(messages, 1))), *state.used[1:])
+        # With no memory of the conversation, as after a restart, the whole history stands in for it.
+        wanted += tools_in_use(_last_turns(messages, _TURNS_IN_USE) if before or cache_lost else messages)
+        fixed = [name for name, tool in offered.items() if name in keep or not self._can_hide(name, tool)]
+        staying = list(state.active)
+        if cache_lost:
+            wanted += state.picks
+            needed = {*fixed, *wanted}.union(*used)
+            staying = [name for name in staying if name in needed]
+        active = [name for name in dict.fromkeys([*staying, *fixed, *wanted]) if name in offered]
+        if not active and any(message.calls for message in messages):
+            active = list(offered)[:1]  # Bedrock rejects calls in the history when no tool is declared
+
+        self._states.put(keys[0], replace(state, active=tuple(active), used=used))
+        chosen = [offered[name] for name in active] + [tool for tool in tools if not label_of(tool)[0]]
+        return Selection(active, chosen, before is not None and tuple(active) != before.active, result)
+
+    def _or_default(self, tools: Sequence[Any] | None) -> Sequence[Any]:
+        return [item.original for item in self.search.items] if tools is None else tools
+
+    def _can_hide(self, name: str, tool: Any) -> bool:
+        run_by_provider = (
+            isinstance(tool, Mapping) and tool.get("type") not in (None, "function", "custom") and not label_of(tool)[1]
+        )
+        return not (name in self._always or name.startswith(_HAND_OFFS) or run_by_provider)
+
+
+def _names(names: Iterable[str]) -> frozenset[str]:
+    return frozenset([names] if isinstance(names, str) else names)
+
+
+def _by_name(tools: Sequence[Any]) -> dict[str, Any]:
+    return {name: tool for tool in tools if (name := label_of(tool)[0])}
+
+
+def _last_turns(messages: Sequence[Message], count: int) -> Sequence[Message]:
+    starts = [place for place, message in enumerate(messages) if message.role == "user" and not message.results]
+    return messages[starts[-count] :] if len(starts) >= count else messages
+
+
+def _prefix_keys(messages: Sequence[Message]) -> list[Hashable]:
+    """A key for each start of the history, longest first. Results are left out, since collectors rewrite them."""
+    said = (message._replace(results=()) for message in messages if message.role in ("user", "assistant"))
+    keys: list[Hashable] = list(accumulate(said, lambda key, message: message.link(key), initial=b""))
+    return keys[:0:-1] or [b""]
