@@ -110,7 +110,7 @@ def _schema(spec: Any, name: str) -> Mapping[str, Any]:
     if inspect.isroutine(spec):
         return {"type": "object", "properties": {key: {} for key in inspect.signature(spec).parameters}}
     spec = _unwrap(spec)
-    schema = next((found for key in _SCHEMA_KEYS if (found := _get(spec, key))), {})
+    schema: Any = next((found for key in _SCHEMA_KEYS if (found := _get(spec, key))), {})
     if hasattr(schema, "model_json_schema"):
         schema = schema.model_json_schema()
     if isinstance(schema, list | tuple):

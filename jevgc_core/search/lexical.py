@@ -15,8 +15,7 @@ logging.getLogger("bm25s").setLevel(logging.NOTSET)  # it turns its own debug ou
 Scores = NDArray[np.float32]
 
 _NAME_WEIGHT = 0.4
-_SIBLING_WEIGHT = 1.0
-_SUPPLIER_WEIGHT = 0.1
+_SIBLING_WEIGHT, _SUPPLIER_WEIGHT = 6.0, 1.5
 _COMPANIONS = 20
 
 

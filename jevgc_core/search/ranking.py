@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 # Scores are on the scale of log-odds, so that they can be mixed. They are not calibrated, and never leave here.
 _BM25_ALONE, _BM25_BLENDED = 0.55, 0.18
-_COMPANION_WEIGHT = 3.0
-_LEADERS = 3
+_LEADERS = 5
 _NAMED_BONUS = 4.0
 
 # A path or an address says what kind of thing the request is about, though not in words that a tool would use.
@@ -58,30 +57,30 @@ class Ranker:
             share = 0.9 * 0.25 ** len(topic_terms(request.text))
             scores = np.logaddexp(_log_shares(scores) + np.log(1 - share), _log_shares(earlier) + np.log(share))
             bm25 = bm25 + share * earlier_bm25
-        scores = self._with_companions(scores)
+        scores = self._with_helpers(scores, request.text)
         if self.semantic:
             return Ranking(best(scores, count).tolist(), count, bm25)
         return Ranking(best(np.where(bm25 > 0, scores, -np.inf), count).tolist(), int(np.count_nonzero(bm25)), bm25)
 
     def _score(self, text: str) -> tuple[Scores, Scores]:
-        kinds = [kind for pattern, kind in _KINDS if pattern.search(text)]
-        described = " ".join([text, *kinds])
-        bm25 = self._lexical.scores(described)
-        scores = self.semantic.scores(described, _BM25_BLENDED * bm25) if self.semantic else _BM25_ALONE * bm25
+        bm25 = self._lexical.scores(text)
+        scores = self.semantic.scores(text, _BM25_BLENDED * bm25) if self.semantic else _BM25_ALONE * bm25
         spelt_out = {word for word in _IDENTIFIER.findall(text) if not word.isalpha()}
         for name in (spelt_out | {text.strip()}) & self._places.keys():
             scores[self._places[name]] += _NAMED_BONUS
         return scores, bm25
 
-    def _with_companions(self, scores: Scores) -> Scores:
-        """A task seldom takes one tool, so the leaders pull up their companions, though never past the best."""
+    def _with_helpers(self, scores: Scores, text: str) -> Scores:
+        """A task seldom takes one tool, so the places after the leaders favour what the leaders may need."""
         leaders = best(scores, _LEADERS)
-        shares = np.exp(_log_shares(scores[leaders] / 2))
+        shares = np.exp(_log_shares(scores[leaders] * np.float32(0.5)))
         raised = scores.copy()
         for leader, share in zip(leaders.tolist(), shares, strict=True):
             places, ties = self._lexical.companions(leader)
-            raised[places] += _COMPANION_WEIGHT * share * ties
-        raised[leaders[0]] = raised.max() + 1
+            raised[places] += share * ties
+        if kinds := [kind for pattern, kind in _KINDS if pattern.search(text)]:
+            raised += _BM25_ALONE * self._lexical.scores(" ".join(kinds))
+        raised[leaders] = raised.max() + np.arange(len(leaders), 0, -1)
         return raised
 
 

@@ -121,7 +121,7 @@ class ToolSelector:
         self, raws: Sequence[Any], tools: Sequence[Any], thread: Hashable | None, keep: frozenset[str], cache_lost: bool
     ) -> Flow[Selection]:
         messages, offered = read_messages(raws), _by_name(tools)
-        keys = _prefix_keys(messages) if thread is None else [("thread", thread)]
+        keys: Sequence[Hashable] = _prefix_keys(messages) if thread is None else [("thread", thread)]
         before = next(filter(None, map(self._states.get, keys)), None)
         state, result, wanted = before or _State(), None, []
 
@@ -175,8 +175,8 @@ def _last_turns(messages: Sequence[Message], count: int) -> Sequence[Message]:
     return messages[starts[-count] :] if len(starts) >= count else messages
 
 
-def _prefix_keys(messages: Sequence[Message]) -> list[Hashable]:
+def _prefix_keys(messages: Sequence[Message]) -> list[bytes]:
     """A key for each start of the history, longest first. Results are left out, since collectors rewrite them."""
     said = (message._replace(results=()) for message in messages if message.role in ("user", "assistant"))
-    keys: list[Hashable] = list(accumulate(said, lambda key, message: message.link(key), initial=b""))
-    return keys[:0:-1] or [b""]
+    keys = list(accumulate(said, lambda key, message: message.link(key), initial=b""))
+    return keys[:0:-1] or keys

@@ -17,12 +17,14 @@ _REQUEST_CHARS = 600  # about what the model reads
 _ITEM_CHARS = 1500
 # Weights that turn each likeness into log-odds.
 _WHOLE_ALONE, _WHOLE, _REQUEST_COVERED, _ITEM_COVERED = 14.0, 3.0, 8.0, 11.0
+_NAME_SHARE = 0.15
 
 
 class SemanticIndex:
     def __init__(self, items: Sequence[Item], encoder: Encoder, cache: Path) -> None:
         self._encoder = encoder
-        self._tokens = encoder.encode_cached([_text(item) for item in items], cache)
+        encoded = encoder.encode_cached([*map(_text, items), *(spaced(item.name) for item in items)], cache)
+        self._tokens, self._names = encoded[: len(items)], encoded[len(items) :]
         self._wholes = np.stack([_whole(tokens) for tokens in self._tokens])
         holders = Counter(token for tokens in self._tokens for token in set(tokens["id"].tolist()))
         counts = np.zeros(max(holders) + 2, np.float32)  # the last stands for every higher id
@@ -35,19 +37,21 @@ class SemanticIndex:
         likeness = self._wholes @ _whole(request)
         rough: Scores = _WHOLE_ALONE * likeness + 2 * lexical
         places = best(rough, _CANDIDATES)
-        fine = _WHOLE * likeness[places] + lexical[places] + self._coverage(request, places.tolist())
+        fine = _WHOLE * likeness[places] + lexical[places]
+        fine += self._coverage(request, [self._tokens[place] for place in places])
+        fine += _NAME_SHARE * self._coverage(request, [self._names[place] for place in places])
         scores: Scores = rough - rough[places[-1]] + fine.min()
         scores[places] = fine
         return scores
 
-    def _coverage(self, request: Tokens, places: list[int]) -> Scores:
+    def _coverage(self, request: Tokens, candidates: list[Tokens]) -> Scores:
         """How well each item's tokens find a match in the request, and the reverse. Rare tokens count most."""
-        asked, items = _inner(request), [_inner(self._tokens[place]) for place in places]
+        asked, items = _inner(request), list(map(_inner, candidates))
         starts = np.cumsum([0, *map(len, items[:-1])])
         directions = np.concatenate([item["direction"] for item in items], dtype=np.float32)
         matches = directions @ asked["direction"].astype(np.float32).T / 127**2
         asked_weights = self._rarity.take(asked["id"], mode="clip")
-        item_weights = self._rarity[np.concatenate([item["id"] for item in items])]
+        item_weights = self._rarity.take(np.concatenate([item["id"] for item in items]), mode="clip")
         of_request = np.maximum.reduceat(matches, starts) @ asked_weights / asked_weights.sum()
         of_item = np.add.reduceat(matches.max(axis=1) * item_weights, starts) / np.add.reduceat(item_weights, starts)
         coverage: Scores = _REQUEST_COVERED * of_request + _ITEM_COVERED * of_item
