@@ -47,16 +47,13 @@ class Ranker:
     def __init__(self, items: Sequence[Item], semantic: "SemanticIndex | None") -> None:
         self.semantic = semantic
         self._lexical = LexicalIndex(items)
+        self._topics = topic_terms(" ".join(f"{item.name} {item.description}" for item in items))
         self._places = {item.name: place for place, item in enumerate(items)}
 
     def rank(self, request: Request, count: int) -> Ranking:
         scores, bm25 = self._score(request.text)
         if request.context:
-            # A vague request spreads its odds thinly and lets the context decide. A clear one outweighs it.
-            earlier, earlier_bm25 = self._score(request.context)
-            share = 0.9 * 0.25 ** len(topic_terms(request.text))
-            scores = np.logaddexp(_log_shares(scores) + np.log(1 - share), _log_shares(earlier) + np.log(share))
-            bm25 = bm25 + share * earlier_bm25
+            scores, bm25 = self._with_context(request, scores, bm25)
         scores = self._with_helpers(scores, request.text)
         if self.semantic:
             return Ranking(best(scores, count).tolist(), count, bm25)
@@ -69,6 +66,16 @@ class Ranker:
         for name in (spelt_out | {text.strip()}) & self._places.keys():
             scores[self._places[name]] += _NAMED_BONUS
         return scores, bm25
+
+    def _with_context(self, request: Request, scores: Scores, bm25: Scores) -> tuple[Scores, Scores]:
+        """A vague request spreads its odds thinly and lets earlier turns decide. One that names a topic leads."""
+        earlier, earlier_bm25 = self._score(request.context)
+        topics = topic_terms(request.text)
+        share = 0.9 * 0.65 ** len(topics)
+        mixed = np.logaddexp(_log_shares(scores) + np.log(1 - share), _log_shares(earlier) + np.log(share))
+        if topics & self._topics:
+            mixed[scores.argmax()] = mixed.max() + 1
+        return mixed, bm25 + share * earlier_bm25
 
     def _with_helpers(self, scores: Scores, text: str) -> Scores:
         """A task seldom takes one tool, so the places after the leaders favour what the leaders may need."""

@@ -68,12 +68,13 @@ def _read_skill(path: Path) -> Skill:
 
 def _fields(frontmatter: str) -> dict[str, str]:
     """What YAML reads as text. A value that it cannot, such as `Use when: ...` or `[Beta] ...`, is taken as typed."""
-    whole = _parse(frontmatter)
-    fields = {key: value for key, value in whole.items() if isinstance(value, str)}
+    fields = {key: value for key, value in _parse(frontmatter).items() if isinstance(value, str)}
     for match in _FIELD.finditer(frontmatter):
         key, typed = match[1], match[2].strip()
-        value = whole.get(key, _parse(match[0]).get(key))
-        fields[key.lower()] = value if isinstance(value, str) else typed.removeprefix(">").removeprefix("|")
+        value = fields.get(key, _parse(match[0]).get(key))
+        # In an unquoted description, " #12" is a number far more often than a comment.
+        cut_short = key == "description" and " #" in typed and typed[:1].isalnum()
+        fields[key.lower()] = value if isinstance(value, str) and not cut_short else typed.lstrip(">|")
     return {key: " ".join(value.split()) for key, value in fields.items()}
 
 

@@ -1,0 +1,116 @@
+"""Tool search: accuracy, time and cost of each ranker, and time and memory on a large catalog.
+
+    python benchmarks/search.py FOLDER [--scale 10000]
+
+FOLDER holds a folder for each set, with `catalog.json` and `cases.jsonl` (`messages`, and `expected` tool names).
+Ratel is included if `ratel-ai` is installed. Jev is included, and paid for, if there is a key.
+"""
+
+import argparse
+import asyncio
+import json
+import resource
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
+from itertools import cycle, islice
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import mean, median
+from time import perf_counter
+
+from jevgc import JevSearch, load_catalog
+
+DEPTH = 10
+OFF = {"enabled": False}
+
+
+def ratel(catalog):
+    from ratel_ai import Tool, ToolRegistry
+
+    async def build():
+        registry = ToolRegistry()
+        await registry.register([Tool(t["name"], t["name"], t["description"], t["parameters"]) for t in catalog])
+        return registry
+
+    registry = asyncio.run(build())
+    return lambda messages: ([hit.tool_id for hit in registry.search(messages[-1]["content"], DEPTH)], 0.0, "ratel")
+
+
+def ours(catalog, name, cache=None):
+    settings = {} if name == "jev" else {"ranker": name, "jev": OFF}
+    search = JevSearch(catalog, cache=cache, **settings)
+    search.prepare()
+
+    def rank(messages):
+        result = search.search(messages=messages, top_k=DEPTH)
+        return [hit.name for hit in result.hits], result.cost_usd, result.source
+
+    return rank
+
+
+def measure(rank, cases, sources):
+    rows, times = [], []
+    for case in cases:
+        started = perf_counter()
+        found, cost, source = rank(case["messages"])
+        times.append(perf_counter() - started)
+        sources[source] += 1
+        wanted = set(case["expected"])
+        right = [*(bool(wanted & set(found[:depth])) for depth in (1, 3, 5)), wanted <= set(found)]
+        rows.append([*(100 * hit for hit in right), 1000 * cost])
+    return [*map(mean, zip(*rows, strict=True)), 1000 * median(times)]
+
+
+def show(*cells):
+    print("|", " | ".join(f"{cell:.1f}" if isinstance(cell, float | int) else cell for cell in cells), "|", flush=True)
+
+
+def at_scale(name, catalog, cases, cache):
+    """Run in a process of its own, so that the peak memory is this ranker's."""
+    started = perf_counter()
+    rank = ours(catalog, name, cache)
+    seconds = perf_counter() - started
+    milliseconds = measure(rank, cases, Counter())[-1]
+    return seconds, milliseconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # KiB on Linux
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--scale", type=int, metavar="TOOLS", help="time this many tools, and skip accuracy")
+    options = parser.parse_args()
+    sets = {}
+    for path in sorted(options.folder.glob("*/cases.jsonl")):
+        cases = [case for case in map(json.loads, path.read_bytes().splitlines()) if case["expected"]]
+        sets[path.parent.name] = load_catalog(path.with_name("catalog.json")), cases
+    if not sets:
+        parser.error(f"{options.folder} holds no */cases.jsonl")
+    local = ["bm25", "hybrid"] if find_spec("onnxruntime") else ["bm25"]
+
+    if options.scale:
+        tools = islice(cycle(tool for catalog, _ in sets.values() for tool in catalog), options.scale)
+        catalog = [{**tool, "name": f"{tool['name']}_{number}"} for number, tool in enumerate(tools)]
+        cases = [case for _, cases in sets.values() for case in cases[:50]]
+        show("Ranker", "Indexing, s", "Search, ms", "Peak memory of the process, MB")
+        with tempfile.TemporaryDirectory() as cache:
+            for name, label in [*zip(local, local, strict=True), *((name, f"{name}, cached") for name in local[1:])]:
+                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                    show(label, *pool.submit(at_scale, name, catalog, cases, cache).result())
+        return
+
+    show("Ranker", "Set", "Top 1", "Top 3", "Top 5", "All in 10", "USD per 1,000", "ms")
+    for name in ["ratel"] * bool(find_spec("ratel_ai")) + local + ["jev"] * JevSearch().judge.available:
+        rows, sources = {}, Counter()
+        for label, (catalog, cases) in sets.items():
+            rows[label] = measure(ratel(catalog) if name == "ratel" else ours(catalog, name), cases, sources)
+        rows["mean"] = list(map(mean, zip(*rows.values(), strict=True)))
+        for label, (*shares, cost, milliseconds) in rows.items():
+            show(name, label, *shares, f"{cost:.3f}", f"{milliseconds:.2f}")
+        if set(sources) != {name}:
+            print(f"Some {name} searches fell back: {dict(sources)}")
+
+
+if __name__ == "__main__":
+    main()
