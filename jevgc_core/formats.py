@@ -62,6 +62,10 @@ class Format:
         """The original history, where the messages carry it themselves."""
         return raws
 
+    def is_system(self, raw: Any) -> bool:
+        role = raw.get("role") if isinstance(raw, dict) else getattr(raw, "role", None) or getattr(raw, "type", None)
+        return role in ("system", "developer")
+
     def read(self, raw: Any) -> Message:
         try:
             return _read(self.fields(raw))
@@ -191,7 +195,7 @@ def _read(fields: Fields) -> Message:
     text, media = _text_and_media(rest)
     if results and not text:
         role = "tool"
-    bound = bound and bool(text or calls) and not fields.get("unbound")
+    bound = bound and bool(text or calls)  # without its reasoning it would be empty
     return Message(role, text, tuple(calls), tuple(results), media, "\n".join(thoughts), bound)
 
 
@@ -215,8 +219,7 @@ def _block_result(block: Fields) -> Result:
     if "output" in block:
         kind, value = block["output"]["type"], block["output"].get("value")
         return _result(block["toolCallId"], to_json(value) if kind.endswith("json") else value, "error" in kind)
-    result = _result(block["tool_use_id"], block.get("content"), bool(block.get("is_error")))
-    return result._replace(ref=block["span_id"]) if "span_id" in block else result
+    return _result(block["tool_use_id"], block.get("content"), bool(block.get("is_error")))
 
 
 def _result(call_id: Any, content: Any, failed: bool) -> Result:
@@ -230,10 +233,12 @@ def _reasoning(block: Fields) -> tuple[str, bool]:
         content = block["reasoningContent"]
         thought = content.get("reasoningText", {})
         signed = bool(thought.get("signature") or content.get("redactedContent"))
-        return thought.get("text", ""), signed and "providerData" not in content
+        return thought.get("text", ""), signed and content.get("providerData", {}).get(
+            "provider", "anthropic"
+        ) == "anthropic"
     text = next((block[key] for key in ("thinking", "text", "reasoning") if isinstance(block.get(key), str)), "")
     signed = bool({"anthropic", "bedrock"} & set(block.get("providerOptions") or ()))
-    return text, signed or block["type"] != "reasoning"
+    return text, signed or block["type"] != "reasoning" or "signature" in block.get("extras", ())
 
 
 def _block_text(block: Any) -> str | None:

@@ -1,0 +1,98 @@
+"""Decide how a new result is first sent. It costs no rewrite, since nothing after it is cached yet."""
+
+from jevgc_core.digest import dense, values_in
+from jevgc_core.history import Item, Step
+from jevgc_core.layout import Layout
+from jevgc_core.records import Change, How, Move, Record, Tier
+from jevgc_core.rules import names_file
+from jevgc_core.stubs import page_of, twin_of, waterline
+from jevgc_core.tuning import T
+from jevgc_core.turn import STUB_TOKENS, Turn
+
+MIN_DENSE_TOKENS = 60
+MIN_DENSE_SAVING = 0.04
+MIN_TWIN_TOKENS = 100
+MAX_TWIN_STEPS = 50
+
+
+class Admission:
+    def __init__(self) -> None:
+        self.record = Record("admission")
+        self.hows: dict[Item, How] = {}
+        self.spellings: dict[Item, tuple[str, int]] = {}
+
+    def show(self, item: Item, how: How, reason: str, text: str = "") -> None:
+        after = Tier.WARM if how == "paged" else Tier.HOT
+        self.hows[item] = how
+        self.record.changes.append(Change(item.index, item.slot, how, text))
+        self.record.moves.append(Move(item.ref, item.source, Tier.HOT.value, after.value, reason, item.tokens))
+
+
+def admit(turn: Turn) -> Admission:
+    """What changes in the messages that have not been sent yet."""
+    layout, admission = turn.layout, Admission()
+    first = len(turn.history.steps)
+    while first and turn.history.steps[first - 1].end > layout.settled:
+        first -= 1
+    for step in turn.history.steps[first:]:
+        for item in step.texts:
+            if item.index >= layout.settled and item.role == "user" and item.tokens > turn.budget:
+                admission.show(item, "paged", "larger than the budget", page_of(turn, item, turn.budget * T.page))
+        _admit_results(turn, step, admission)
+    return admission
+
+
+def respell(turn: Turn, item: Item) -> tuple[str, int] | None:
+    """The dense spelling and its size, where one is allowed and worth it."""
+    if item.tokens < MIN_DENSE_TOKENS or item.has_media or not turn.settings.dense:
+        return None
+    text = dense(item.text)
+    if len(text) >= len(item.text) or not text.strip() or names_file(item.call):
+        return None
+    tokens = turn.history.count(text)
+    return (text, tokens) if tokens <= item.tokens * (1 - MIN_DENSE_SAVING) else None
+
+
+def _admit_results(turn: Turn, step: Step, admission: Admission) -> None:
+    layout, spellings, sizes = turn.layout, admission.spellings, {}
+    for item in step.results:
+        if item.index < layout.settled or turn.is_pinned(item):
+            continue
+        if item.source == turn.settings.recall_tool_name:
+            continue  # it is one page already, and asking again must not give another stub
+        if item.tokens >= MIN_TWIN_TOKENS and (twin := _visible_twin(layout, item, admission.hows)):
+            admission.show(item, "twin", "an exact repeat", twin_of(item, twin))
+            continue
+        if spelling := respell(turn, item):
+            spellings[item] = spelling
+        sizes[item] = spelling[1] if spelling else item.tokens
+
+    cap, total = float("inf"), sum(sizes.values())
+    if total > turn.budget * T.page_at:
+        reads_file = any(names_file(item.call) for item in sizes)
+        if not reads_file or total > turn.budget * T.file_page_at:
+            cap = max(waterline(list(sizes.values()), turn.budget * T.page), STUB_TOKENS)
+    for item, size in sizes.items():
+        if size > cap * 1.2:
+            spellings.pop(item, None)
+            text = page_of(turn, item, cap, _paged_values(layout, item))
+            admission.show(item, "paged", "too large for the budget", text)
+        elif item in spellings:
+            admission.show(item, "dense", "spelt densely")
+
+
+def _visible_twin(layout: Layout, item: Item, admitted: dict[Item, How]) -> Item | None:
+    """An equal result that is shown in full, and with its own bytes if this one must keep them."""
+    twin = item.previous
+    while twin and twin.role == "tool" and twin.text == item.text and layout.tier(twin) is Tier.HOT:
+        how = admitted.get(twin) or layout.how(twin)
+        if how != "twin":
+            return twin if how == "whole" or (how == "dense" and not names_file(item.call)) else None
+        twin = twin.previous if item.step - twin.step < MAX_TWIN_STEPS else None
+    return None
+
+
+def _paged_values(layout: Layout, item: Item) -> set[str]:
+    """What recent pages show already, so that a second look at a page shows other parts of it."""
+    earlier = (other for step in layout.live[-4:] for other in step.results if other.index < item.index)
+    return values_in(" ".join(layout.text(other) for other in earlier if layout.how(other) == "paged"))

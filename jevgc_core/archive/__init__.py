@@ -1,0 +1,1 @@
+"""Where originals and records are kept, and how they are searched."""

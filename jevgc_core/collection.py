@@ -1,0 +1,171 @@
+"""Carry out one collection: turn a plan into a record of what is folded, digested and brought back."""
+
+from collections.abc import Sequence
+
+from jevgc_core.admission import MIN_TWIN_TOKENS, respell
+from jevgc_core.digest import values_in
+from jevgc_core.history import TEXT, Item, Step
+from jevgc_core.ledger import index_of, write_ledger
+from jevgc_core.messages import ref_of
+from jevgc_core.records import Change, How, Move, Record, Tier
+from jevgc_core.rules import describe, is_stale
+from jevgc_core.stubs import digest_of, page_of, twin_of
+from jevgc_core.tiers import Plan, apply_rules, rank_open, result_size
+from jevgc_core.turn import Turn
+
+HOST_CANDIDATES = 6
+POINTER_TOKENS = 20
+_TIERS: dict[How, Tier] = {"paged": Tier.WARM, "digest": Tier.WARM, "ledger": Tier.COLD}
+
+Passages = Sequence[tuple[str, str]]
+Showing = dict[Item, tuple[How, str]]
+
+
+def collect(turn: Turn, reason: str, recalled: Passages) -> Record:
+    layout, history = turn.layout, turn.history
+    notes = {ref: "" for ref, _ in recalled}
+    for ref, passage in recalled:
+        source = history.items[ref]
+        notes[ref] += (
+            f"\n[Recalled from {describe(source.call) if source.role == 'tool' else source.role}, {ref}]\n{passage}"
+        )
+    plan, host = _plan(turn, sum(map(history.count, notes.values())))
+
+    record = Record("collection", reason, recalled=list(recalled), revived=turn.revived)
+    record.gone = [step.number for step in layout.live if step.number not in plan.kept and step is not host]
+    record.back = sorted(number for number in plan.kept if number in layout.gone)
+    showing = _show_kept(turn, plan)
+    for item, (how, text) in showing.items():
+        if item.ref in notes and how in ("paged", "digest"):
+            showing[item] = how, text + notes.pop(item.ref)
+
+    leaving = [history.steps[number] for number in sorted({*record.gone, *([host.number] if host else [])})]
+    leaving = [step for step in leaving if step.number != layout.host]
+    folded = sorted((layout.gone | {step.number for step in leaving} | {layout.host or 0}) - plan.kept.keys())
+    if folded:
+        record.index = index_of(turn, leaving) if leaving else ""
+        index_ref = ref_of(record.index) if leaving else next(reversed(layout.indexes))
+        texts = [*layout.visible_texts([step for step in plan.kept.values() if step.number not in layout.gone])]
+        hidden_now = {layout.text(item) for item in plan.caps}
+        visible = values_in(" ".join([*(t for t in texts if t not in hidden_now), *(t for _, t in showing.values())]))
+        steps = [history.steps[number] for number in folded]
+        ledger = write_ledger(turn, steps, index_ref, plan.ledger, visible, with_tools=host is not None)
+        ledger += "".join(note for ref, note in notes.items() if host or history.items[ref].role != "tool")
+        record.host = _place_ledger(turn, host, ledger, showing)
+
+    for item, (how, text) in showing.items():
+        unchanged = how == layout.how(item) and (how in ("whole", "dense") or text == layout.text(item))
+        if not unchanged:
+            record.changes.append(Change(item.index, item.slot, how, "" if how in ("whole", "dense") else text))
+    record.moves = _moves(turn, plan, record, leaving, showing)
+    return record
+
+
+def void_reasoning(turn: Turn, record: Record, start: int) -> None:
+    """Claude signs its thinking over all that came before, so thinking after an edit can no longer be sent."""
+    entries, layout = turn.history.entries, turn.layout
+    staying = [step for step in layout.live if step.number not in record.gone]
+    for step in (*staying, *(turn.history.steps[number] for number in record.back)):
+        signed = (at for at in range(max(step.start, start), step.end) if entries[at].message.bound)
+        record.bare += [at for at in signed if at not in layout.bare]
+
+
+def _plan(turn: Turn, reserve: int) -> tuple[Plan, Step | None]:
+    """The plan, and the folded step that stays to carry the ledger. Its own size comes out of the plan."""
+    host_tokens = 0
+    for _ in range(4):
+        plan = apply_rules(turn, reserve + host_tokens)
+        rank_open(turn, plan, turn.verdicts)
+        candidates = [step for step in turn.layout.live if step.number not in plan.kept and _can_host(step)]
+        if not candidates:
+            return plan, None
+        recent = candidates[-HOST_CANDIDATES:]
+        host = min(reversed(recent if not host_tokens else candidates), key=lambda step: _host_tokens(turn, step))
+        if _host_tokens(turn, host) <= plan.room + host_tokens:
+            return plan, host
+        host_tokens = max(host_tokens, min(_host_tokens(turn, step) for step in candidates))
+    plan = apply_rules(turn, reserve)
+    rank_open(turn, plan, turn.verdicts)
+    return plan, None
+
+
+def _can_host(step: Step) -> bool:
+    return any(item.call for item in step.results)
+
+
+def _host_tokens(turn: Turn, step: Step) -> int:
+    return turn.layout.frame(step) + POINTER_TOKENS * (len(step.results) - 1)
+
+
+def _show_kept(turn: Turn, plan: Plan) -> Showing:
+    layout, showing = turn.layout, Showing()
+    in_full: dict[str, Item] = {}
+    for number in sorted(plan.kept):
+        for item in plan.kept[number].results:
+            how, text = layout.how(item), layout.text(item)
+            cap, reason = plan.caps.get(item, (float("inf"), ""))
+            if how == "twin" and item.ref in in_full and item.ref not in turn.revived and not turn.is_pinned(item):
+                text = twin_of(item, in_full[item.ref])
+            elif result_size(turn, item) > cap:
+                unread = reason.startswith("too large")
+                how, text = ("paged", page_of(turn, item, cap)) if unread else ("digest", digest_of(turn, item, cap))
+            elif turn.is_pinned(item) or item.ref in turn.revived:
+                how, text = "whole", item.text
+            elif how in ("twin", "ledger"):
+                spelling = respell(turn, item)
+                how, text = ("dense", spelling[0]) if spelling else ("whole", item.text)
+            elif how in ("paged", "digest"):
+                text = _without_notes(turn, item, text)
+            if how in ("whole", "dense") and item.tokens >= MIN_TWIN_TOKENS:
+                in_full.setdefault(item.ref, item)
+            showing[item] = how, text
+        for item in plan.kept[number].texts:
+            if item.role == "user" and item.tokens > turn.budget:
+                showing[item] = "paged", page_of(turn, item, min(layout.tokens(item), turn.budget * 0.3))
+                if layout.how(item) == "paged" and layout.host != 0 and not layout.collection.recalled:
+                    showing[item] = "paged", layout.text(item)
+            elif item.role == "user" and layout.how(item) != "whole":
+                showing[item] = "whole", item.text
+    return showing
+
+
+def _without_notes(turn: Turn, item: Item, text: str) -> str:
+    if any(ref == item.ref for ref, _ in turn.layout.collection.recalled):
+        return text.partition("\n[Recalled from ")[0]
+    return text
+
+
+def _place_ledger(turn: Turn, host: Step | None, ledger: str, showing: Showing) -> int | None:
+    if host:
+        carrier = next(item for item in host.results if item.call)
+        for item in host.results:
+            showing[item] = "ledger", ledger if item is carrier else f"[In the ledger; ref {item.ref}]"
+        return host.number
+    if not turn.history.users:
+        return None
+    first = turn.history.users[0]
+    how, text = showing.get(first, ("whole", first.text))
+    showing[first] = "ledger" if how == "whole" else how, f"{text}\n\n{ledger}"
+    return 0
+
+
+def _moves(turn: Turn, plan: Plan, record: Record, leaving: Sequence[Step], showing: Showing) -> list[Move]:
+    layout, moves = turn.layout, []
+
+    def move(item: Item, after: Tier, reason: str) -> None:
+        if (before := layout.tier(item)) is not after:
+            moves.append(Move(item.ref, item.source, before.value, after.value, reason, item.tokens))
+
+    for step in leaving:
+        for item in (*step.results, *step.texts):
+            verdict = f"; Jev gave {turn.verdicts[item.ref]:.2f}" if item.ref in turn.verdicts else ""
+            stale = item.role == "tool" and is_stale(item, turn.history)
+            move(item, Tier.COLD, f"{'stale' if stale else 'aged'}{verdict}; {record.reason}")
+    for item, (how, _) in showing.items():
+        if item.slot != TEXT and how != "ledger":
+            why = f"{plan.caps[item][1]}; {record.reason}" if item in plan.caps else None
+            move(item, _TIERS.get(how, Tier.HOT), why or ("pinned" if turn.is_pinned(item) else "rehydrated"))
+    for number in record.back:
+        for item in turn.history.steps[number].texts:
+            move(item, Tier.HOT, "its step was brought back")
+    return moves

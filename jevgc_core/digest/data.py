@@ -1,0 +1,94 @@
+"""Digests of JSON: the same tree with fewer leaves, so that every value keeps its key."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from typing import Any, NamedTuple
+
+from jevgc_core.digest.dense import spell, spell_document
+from jevgc_core.digest.lines import GAP, Span, cut, join
+from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
+from jevgc_core.digest.structure import Document, Number, Object, Prose
+from jevgc_core.tuning import T
+
+LONG_STRING = 200
+_NAMING_KEY = re.compile(r"(?:^|[_ .-])(?:id|number|name|title|key|path|login|symbol|sku)s?$|[a-z](?:Id|Name)$")
+_OUTCOME_KEY = re.compile(r"status|state|error|message|reason|result|conclusion|total|count|date|price|amount", re.I)
+_ABSENT = object()
+
+
+class _Node(NamedTuple):
+    """A value, and the range of pieces that it was cut into."""
+
+    value: Any
+    first: int
+    end: int
+    children: "list[_Node] | None" = None
+    spans: list[Span] | None = None
+
+
+def data_outline(document: Document) -> Outline:
+    pieces: list[Piece] = []
+    repeats: Counter[tuple[str, str]] = Counter()
+
+    def visit(value: Any, key: str, scale: float, name: int, in_rows: bool) -> _Node:
+        first, kind = len(pieces), type(value)
+        if kind is Object and value:
+            children = []
+            for place, (inner, item) in enumerate(value):
+                children.append(visit(item, inner, scale * _depth(item), name, in_rows))
+                # A record's other fields mean little without the one that names it.
+                if place < 3 and children[-1].end == first + place + 1 and name < first and _NAMING_KEY.search(inner):
+                    name = first + place
+            return _Node(value, first, len(pieces), children)
+        if kind in (list, Document) and value:
+            rows = kind is list and len(value) > 2
+            children = [
+                visit(item, key, scale * (_row_weight(row, len(value)) if rows else 1), name, in_rows or rows)
+                for row, item in enumerate(value)
+            ]
+            return _Node(value, first, len(pieces), children)
+        if kind is Prose or (kind is str and len(value) > LONG_STRING):
+            found, spans = cut(value)
+            for piece in found:
+                parent = name if piece.parent == NO_PARENT else first + piece.parent
+                pieces.append(piece._replace(parent=parent, scale=piece.scale * scale * T.body))
+            return _Node(value, first, len(pieces), spans=spans)
+        text = spell(value)
+        repeats[key, text] += 1
+        worth = T.naming if _NAMING_KEY.search(key) else T.outcome if _OUTCOME_KEY.search(key) else T.leaf
+        if text.startswith("http"):
+            scale *= T.link
+        elif not value or (kind is Number and value == "0"):
+            scale *= 0.5
+        pieces.append(Piece(text if in_rows else f"{key} {text}", worth, name, scale, key))
+        return _Node(value, first, first + 1)
+
+    root = visit(document, "", 1.0, NO_PARENT, False)
+    return Outline(pieces, lambda chosen: spell_document(_prune(root, chosen)).strip())
+
+
+def _depth(value: Any) -> float:
+    return float(T.depth if type(value) is Object else 1.0)
+
+
+def _row_weight(row: int, rows: int) -> float:
+    """Lists are sorted by what matters, or by time: the first rows count most, then the last."""
+    return float(max(1 / (1 + row / T.rows), 0.7 / (rows - row)))
+
+
+def _prune(node: _Node, chosen: list[int]) -> Any:
+    inside = chosen[bisect_left(chosen, node.first) : bisect_left(chosen, node.end)]
+    if len(inside) == node.end - node.first:
+        return node.value
+    if not inside:
+        return _ABSENT
+    if node.spans is not None:
+        return type(node.value)(join(node.value, node.spans, [place - node.first for place in inside]))
+    kept = [_prune(child, inside) for child in node.children or ()]
+    if type(node.value) is Object:
+        return Object((key, item) for (key, _), item in zip(node.value, kept, strict=True) if item is not _ABSENT)
+    if type(node.value) is Document:
+        return Document(Prose(GAP) if item is _ABSENT else item for item in kept)
+    missing = sum(item is _ABSENT for item in kept)
+    return [item for item in kept if item is not _ABSENT] + ([Prose(f"{GAP}{missing} more")] if missing else [])

@@ -1,0 +1,172 @@
+"""The story of the folded steps: what was said, what was called, how it ended, and the refs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from jevgc_core.digest import GAP, Outline, Part, fit, text_outline
+from jevgc_core.digest.outline import Piece
+from jevgc_core.history import TEXT, Item, Step
+from jevgc_core.rules import describe, error_of, is_stale, spell_arguments
+from jevgc_core.tuning import T
+from jevgc_core.turn import Turn, size_words
+
+CALL_CHARS = 120
+MAX_WINDOW_CHARS = 400_000
+MAX_TOLD_CHARS = 20_000
+TINY_RESULT_TOKENS = 25
+
+
+def index_of(turn: Turn, steps: Sequence[Step]) -> str:
+    """Every ref of some newly folded steps. Each listing links to the one before, so the ledger needs one ref."""
+    lines = []
+    for step in steps:
+        lines.append(f"Step {step.number}")
+        for entry in turn.history.entries[step.start : step.end]:
+            message, refs = entry.message, {item.slot: _sized(item) for item in entry.items}
+            if message.text and message.role != "system":
+                lines.append(f"  {message.role}: {_quoted(message.text, refs.get(TEXT))}")
+            lines += [
+                f"  called {c.name} {_quoted(c.arguments, refs.get(-2 - at))}" for at, c in enumerate(message.calls)
+            ]
+            lines += [f"  result of {item.source}: {_sized(item)}" for item in entry.items if item.role == "tool"]
+    earlier = next(reversed(turn.layout.indexes), None)
+    return "\n".join([*lines, *([f"Steps folded earlier: {earlier}"] if earlier else [])])
+
+
+def _sized(item: Item) -> str:
+    return f"{item.ref}, {size_words(item.tokens)}"
+
+
+def _quoted(text: str, ref: str | None) -> str:
+    return text if ref is None or len(text) <= 100 else f"{' '.join(text[:100].split())}{GAP} [{ref}]"
+
+
+@dataclass
+class _Story:
+    """The candidates for the ledger, as parts to choose from and the way to print each."""
+
+    parts: list[Part] = field(default_factory=list)
+    rows: list[tuple[int, str]] = field(default_factory=list)
+    """Per part: its step, and what goes before its text."""
+
+    def add(self, step: Step, prefix: str, outline: Outline, weight: float, under: int = -1) -> int:
+        self.parts.append(Part(outline, weight, under))
+        self.rows.append((step.number, prefix))
+        return len(self.parts) - 1
+
+    def tell(self, texts: Sequence[str]) -> list[str]:
+        lines, current = [], None
+        for (number, prefix), text in zip(self.rows, texts, strict=True):
+            if text := text.strip("\n"):
+                lines.append(f"{number}. " * (number != current) + prefix + text)
+                current = number
+        return lines
+
+
+def write_ledger(
+    turn: Turn, folded: Sequence[Step], index_ref: str, tokens: float, visible: set[str], *, with_tools: bool
+) -> str:
+    """Older entries thin out to fit `tokens`. Without `with_tools` it holds nothing that a tool wrote."""
+    count = turn.history.count
+    size = sum(step.frame + sum(item.tokens for item in step.results) for step in folded)
+    place = "This is not the result of the call above, but a" if with_tools else "A"
+    head = (
+        f"[{place} ledger of {len(folded)} earlier steps ({size_words(size)}), in excerpts. "
+        f"All are listed in {turn.how_to_recall(index_ref)}]"
+    )
+    if count(head) > tokens:
+        head = f"[{len(folded)} earlier steps ({size_words(size)}) are folded: ref {index_ref}]"
+    errors = _errors(folded, (tokens - count(head)) * T.errors, turn) if with_tools else {}
+    story = _Story()
+    for step in _window(folded, tokens):
+        _add_step(turn, story, step, with_tools)
+
+    def compose(texts: list[str]) -> str:
+        told = "\n".join(story.tell(texts))
+        untold = [line for error, line in errors.items() if not error or error not in told]
+        return "\n".join([head, *(["Earlier errors:", *untold] if untold else []), told]).rstrip()
+
+    return fit(story.parts, replace(turn.focus, visible=visible), tokens, count, compose)
+
+
+def _window(folded: Sequence[Step], tokens: float) -> Sequence[Step]:
+    """The newest folded steps, as many as could have an entry. It bounds the work of a collection."""
+    window = folded[-max(int(tokens / T.entry), 4) :]
+    chars = 0
+    for place in range(len(window) - 1, 0, -1):
+        chars += sum(min(len(item.text), MAX_WINDOW_CHARS // 4) for item in window[place].results)
+        if chars > MAX_WINDOW_CHARS:
+            window = window[place:]
+            break
+    for step in reversed(folded[: len(folded) - len(window)]):
+        outlined = [item for item in (*step.results, *step.texts) if item.outline]
+        for item in outlined:
+            item.outline = None
+        if not step.told:
+            break
+        step.told.clear()
+    return window
+
+
+def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
+    history = turn.history
+    weight = 1 / (1 + (len(history.steps) - step.number) / T.decay)
+    if history.users and step.number < history.users[-1].step:
+        weight *= T.old_turn
+
+    def told(key: tuple[int, int], text: str, worth: float | None = None) -> Outline:
+        if key not in step.told:
+            one = worth is not None
+            step.told[key] = Outline([Piece(text, worth or 0)], lambda _: text) if one else _prose(text)
+        return step.told[key]
+
+    for index, entry in enumerate(history.entries[step.start : step.end], step.start):
+        message = entry.message
+        if message.role == "user":
+            story.add(step, "User: ", told((index, TEXT), message.text), weight * T.userw)
+        elif message.role == "assistant" and message.text:
+            story.add(step, "I said: ", told((index, TEXT), message.text), weight * T.said)
+        for item in entry.items if with_tools else ():
+            if item.role != "tool":
+                continue
+            error, stale = error_of(item), is_stale(item, history)
+            tiny = item.tokens <= TINY_RESULT_TOKENS and not item.has_media
+            outcome = " ".join(item.text.split()) or "nothing" if tiny else f"[{_sized(item)}]"
+            line = f"{describe(item.call, CALL_CHARS)} -> {'failed ' * bool(error)}{outcome}"
+            own = weight * (0.4 if stale else 1) * (0.5 + turn.verdicts.get(item.ref, 0.5))
+            call = story.add(step, "", told((index, item.slot), line, T.callw), own)
+            if item.call and len(arguments := spell_arguments(item.call)) > CALL_CHARS:
+                rest = arguments[arguments.rfind(" ", 0, CALL_CHARS) + 1 : MAX_TOLD_CHARS]
+                key = (index, -2 - item.slot)
+                step.told[key] = step.told.get(key) or text_outline(rest)
+                story.add(step, "with: ", step.told[key], own * T.args, call)
+            if not tiny:
+                story.add(step, "", turn.outline(item), own * T.line_w, call)
+
+
+def _prose(text: str) -> Outline:
+    if len(text) > MAX_TOLD_CHARS:
+        text = f"{text[: MAX_TOLD_CHARS // 2]}\n{GAP}\n{text[-MAX_TOLD_CHARS // 2 :]}"
+    outline = text_outline(text, prose=True)
+    render = outline.render
+    outline.render = lambda chosen: " ".join(render(chosen).split())
+    return outline
+
+
+def _errors(folded: Sequence[Step], tokens: float, turn: Turn) -> dict[str, str]:
+    """A line for each distinct error, newest first while they fit, and a count of the rest."""
+    repeats: dict[str, list[Item]] = {}
+    for step in reversed(folded):
+        for item in step.results:
+            if error := item.error if item.error is not None else error_of(item):
+                repeats.setdefault(error, []).append(item)
+    lines = {}
+    for error, items in repeats.items():
+        times = f", {len(items)} times" if len(items) > 1 else ""
+        line = f"- step {items[0].step}, {items[0].source}{times}: {error} [{items[0].ref}]"
+        tokens -= turn.history.count(line)
+        if tokens < 0 and (lines or tokens < -40):
+            lines[""] = f"- and {sum(len(v) for k, v in repeats.items() if k not in lines)} failed calls before"
+            break
+        lines[error if len(items) == 1 else f"{error}\0"] = line  # a count is shown even beside the error itself
+    return lines

@@ -1,0 +1,69 @@
+"""Counts of what one instance has done, and the one place where a failure is logged."""
+
+import logging
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+logger = logging.getLogger("jevgc")
+
+
+class _ByKey:
+    def __getitem__(self, key: str) -> Any:
+        return vars(self)[key]
+
+
+@dataclass(frozen=True)
+class Stats(_ByKey):
+    """Since this instance was made. A bill is in input tokens at the plain price."""
+
+    calls: int = 0
+    collections: int = 0
+    recalls: int = 0
+    """By the model: each is a regret."""
+    auto_recalls: int = 0
+    over_budget: int = 0
+    failures: int = 0
+    tokens_original: int = 0
+    tokens_sent: int = 0
+    tokens_saved_estimate: int = 0
+    bill_estimate: float = 0.0
+    bill_without_estimate: float = 0.0
+    cache_read_estimate: int = 0
+    cache_write_estimate: int = 0
+    provider_input_tokens: int = 0
+    """As the provider billed them, cached ones included."""
+    provider_cache_read_tokens: int = 0
+    provider_cache_write_tokens: int = 0
+    jev_requests: int = 0
+    jev_failures: int = 0
+    jev_cost_usd: float = 0.0
+
+
+@dataclass(frozen=True)
+class ArchiveStats(_ByKey):
+    """Of the whole store."""
+
+    retained_bytes: int
+    original_count: int
+    released_count: int
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.counts: dict[str, Any] = Counter()
+        self._lock = threading.Lock()
+        self._logged: set[tuple[str, type]] = set()
+
+    def add(self, **amounts: float) -> None:
+        with self._lock:
+            for name, amount in amounts.items():
+                self.counts[name] += amount
+
+    def failed(self, doing: str, error: Exception, *, expected: bool = False) -> None:
+        """Count a failure that the agent is spared, and log the first of its kind."""
+        self.add(failures=1)
+        if (doing, type(error)) not in self._logged:
+            self._logged.add((doing, type(error)))
+            logger.warning("jev-gc failed %s, and carries on: %s", doing, error, exc_info=not expected)

@@ -1,0 +1,188 @@
+"""Sort the steps into tiers. The budget says how much goes; the rules and the ranking only say what."""
+
+from dataclasses import dataclass, field
+
+from jevgc_core.history import Item, Step
+from jevgc_core.records import Tier
+from jevgc_core.rules import is_stale
+from jevgc_core.stubs import waterline
+from jevgc_core.tuning import T
+from jevgc_core.turn import STUB_TOKENS, Turn
+
+WORKING_STEPS = 3
+MIN_LEDGER_TOKENS = 90
+REVIVED_STEPS = 3
+
+
+@dataclass
+class Plan:
+    limit: int
+    room: float
+    """What is left of `limit` after all that is kept so far."""
+    kept: dict[int, Step] = field(default_factory=dict)
+    caps: dict[Item, tuple[float, str]] = field(default_factory=dict)
+    """Results of kept steps that are cut down: to what size, and why."""
+    open: list[Step] = field(default_factory=list)
+    """What no rule has settled, newest first."""
+    ledger: float = 0
+    warm: float = 0
+
+
+def apply_rules(turn: Turn, reserve: int = 0) -> Plan:
+    """Keep what the rules keep, in order of need. It reads no text, so that it can run on every call."""
+    layout, steps, budget = turn.layout, turn.history.steps, turn.budget
+    required = [steps[number] for number in sorted(_required(turn), reverse=True)]
+    untouchable = turn.overhead + sum(map(turn.least, required))
+    limit = turn.limit(untouchable)
+    plan = Plan(limit, limit - untouchable - reserve, {step.number: step for step in required})
+    others = [step for step in reversed(layout.live) if step.number not in plan.kept and step.number != layout.host]
+    plan.ledger = min(MIN_LEDGER_TOKENS + budget * 0.02, plan.room / 2) if others or layout.host is not None else 0
+    plan.room -= plan.ledger
+
+    def keep(step: Step, room: float, digested: bool = False) -> bool:
+        caps = {
+            item: (digest_tokens(turn, item), "its tool is collected early" if _is_early(turn, item) else "aged")
+            for item in (step.results if digested or turn.settings.tools else ())
+            if digested or _is_early(turn, item)
+        }
+        size = full_size(turn, step, caps)
+        if size > min(room, plan.room):
+            return False
+        plan.kept[step.number] = step
+        plan.caps.update(caps)
+        plan.room -= size
+        return True
+
+    for step in required:
+        _fit_results(turn, plan, step)
+
+    # The agent is still working with the newest steps of this turn.
+    asked = turn.history.users[-1].step if turn.history.users else 0
+    recent = layout.size(steps[-1])
+    for step in others[: WORKING_STEPS - 1]:
+        before = plan.room
+        if (
+            step.number <= asked
+            or step.number < len(steps) - WORKING_STEPS
+            or not keep(step, budget * T.working - recent)
+        ):
+            break
+        recent += int(before - plan.room)
+
+    # All else leaves room to grow, or the next call would have to collect again.
+    headroom = min(plan.room * 0.4, budget * T.headroom)
+    allowance = max(budget * T.dialogue, T.dialogue_min)
+    spoken = 0
+    for step in (step for step in others if step.spoken and step.number not in plan.kept):
+        if (spoken and spoken + layout.frame(steps[asked]) > allowance) or not keep(
+            step, plan.room - headroom / 2, True
+        ):
+            break
+        spoken += layout.frame(step)
+    headroom = min(headroom, plan.room * 0.6)
+    if plan.ledger:
+        more = max(0.0, min(budget * T.ledger - plan.ledger, plan.room - headroom))
+        plan.ledger, plan.room = plan.ledger + more, plan.room - more
+
+    newest = True
+    for step in others:
+        if step.number in plan.kept or step.spoken or all(is_stale(item, turn.history) for item in step.results):
+            continue
+        before = plan.room
+        newest = newest and keep(step, min(budget * T.hot - recent, plan.room - headroom))
+        recent += int(before - plan.room)
+        if not newest:
+            plan.open.append(step)
+    plan.warm = max(0.0, plan.room - headroom)
+    return plan
+
+
+def rank_open(turn: Turn, plan: Plan, verdicts: dict[str, float]) -> None:
+    """Give the room that is left to the best of the open steps."""
+    newest, threshold = len(turn.history.steps), turn.settings.relevance_keep_threshold
+    scores, judged = {}, {}
+    for step in plan.open[: T.window]:
+        overlap = max(max(turn.outline(item).relevance(turn.focus), default=0.0) for item in step.results)
+        scores[step.number] = 1 / (1 + (newest - step.number) / T.decay) + 0.5 * overlap / (2 + overlap)
+        if chances := [verdicts[item.ref] for item in step.results if item.ref in verdicts]:
+            judged[step.number] = max(chances)
+    # Jev's scale drifts, so what counts is how a step stands among the others, and "drop all" changes nothing.
+    middle = sum(judged.values()) / len(judged) if judged else 0.0
+    for number, chance in judged.items():
+        scores[number] += chance - middle
+
+    room, hot, warm = plan.warm, turn.budget * T.jev, turn.budget * T.warm
+    for number in sorted(scores, key=lambda number: -scores[number]):
+        step, caps = turn.history.steps[number], {}
+        size = full_size(turn, step, {})
+        if judged.get(number, 0) > threshold and size <= min(room, hot):
+            hot -= size
+        else:
+            reason = f"aged; Jev gave {judged[number]:.2f}" if number in judged else "aged"
+            caps = {item: (digest_tokens(turn, item), reason) for item in step.results}
+            size = full_size(turn, step, caps)
+            if size > min(room, warm):
+                continue
+            warm -= size
+        room -= size
+        plan.room -= size
+        plan.kept[number] = step
+        plan.caps.update(caps)
+
+
+def digest_tokens(turn: Turn, item: Item) -> float:
+    return float(max(2 * STUB_TOKENS, min(item.tokens * 0.3, turn.budget * T.digest)))
+
+
+def result_size(turn: Turn, item: Item) -> int:
+    """Its size if it stays. A repeat may lose its twin, and what is brought back comes back whole."""
+    layout = turn.layout
+    whole = layout.how(item) in ("twin", "ledger") or item.ref in turn.revived or turn.is_pinned(item)
+    return item.tokens if whole else layout.tokens(item)
+
+
+def full_size(turn: Turn, step: Step, caps: dict[Item, tuple[float, str]]) -> float:
+    sizes = (
+        min(result_size(turn, item), caps[item][0]) if item in caps else result_size(turn, item)
+        for item in step.results
+    )
+    return turn.layout.frame(step) + sum(sizes)
+
+
+def thinking_opener(turn: Turn) -> Step | None:
+    """This turn's first step, if its thinking is signed. With a fixed thinking budget, Claude requires it."""
+    history = turn.history
+    number = history.users[-1].step + 1 if history.users else 1
+    if number >= len(history.steps) or number in turn.layout.gone or number == turn.layout.host:
+        return None
+    step = history.steps[number]
+    return step if history.entries[step.start].message.bound and step.start not in turn.layout.bare else None
+
+
+def _required(turn: Turn) -> set[int]:
+    history, layout = turn.history, turn.layout
+    numbers = turn.anchors() | {history.items[ref].step for ref in (*turn.pins, *turn.revived) if ref in history.items}
+    numbers.update(step.number for step in layout.live if any(map(turn.is_pinned, step.results)))
+    if opener := thinking_opener(turn):
+        numbers.add(opener.number)
+    return numbers
+
+
+def _is_early(turn: Turn, item: Item) -> bool:
+    return turn.settings.tools.get(item.source) == "early"
+
+
+def _fit_results(turn: Turn, plan: Plan, step: Step) -> None:
+    """Let a required step's results grow from their stubs, as far as there is room."""
+    sizes = {item: result_size(turn, item) for item in step.results if not turn.is_pinned(item)}
+    if not sizes:
+        return
+    room = plan.room + sum(min(item.tokens, STUB_TOKENS) for item in sizes)
+    wanted = step.number >= len(turn.history.steps) - WORKING_STEPS or any(item.ref in turn.revived for item in sizes)
+    cap = waterline(list(sizes.values()), room)
+    for item, size in sizes.items():
+        own = min(cap, size if wanted or turn.layout.tier(item) is Tier.WARM else digest_tokens(turn, item))
+        if own < size:
+            plan.caps[item] = (max(own, STUB_TOKENS), "too large for the budget" if wanted else "aged")
+        room -= min(size, max(own, STUB_TOKENS))
+    plan.room = room
