@@ -99,11 +99,11 @@ def _members(value: Any) -> Iterable[Any]:
 
 
 def _get(spec: Any, key: str) -> Any:
-    return spec.get(key) if isinstance(spec, Mapping) else getattr(spec, key, None)
+    return spec.get(key) if isinstance(spec, (dict, Mapping)) else getattr(spec, key, None)
 
 
 def _unwrap(spec: Any) -> Any:
-    return next((inner for key in _WRAPPERS if isinstance(inner := _get(spec, key), Mapping)), spec)
+    return next((inner for key in _WRAPPERS if (inner := _get(spec, key)) and isinstance(inner, Mapping)), spec)
 
 
 def _schema(spec: Any, name: str) -> Mapping[str, Any]:

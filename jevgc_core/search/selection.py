@@ -8,7 +8,7 @@ import logging
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from jevgc_core.formats import read_messages
 from jevgc_core.jev import Flow
@@ -25,8 +25,9 @@ logger = logging.getLogger("jevgc")
 
 NEVER_HIDDEN = frozenset({"recall", FIND_TOOLS, LOAD_SKILL})
 _HAND_OFFS = ("transfer_to_", "transfer_back_to_", "handoff_to_")
+_USER_DEFINED = (None, "function", "custom")
 _TURNS_IN_USE = 3
-_PICKS_WORTH_A_REWRITE = 3
+_PICKS_WORTH_A_REWRITE = 2
 _REMEMBERED_STATES, _REMEMBERED_CATALOGS = 10_000, 16
 
 
@@ -39,6 +40,13 @@ class Selection:
     """Whether the list differs from the one before in this conversation, so that the prompt cache is lost."""
     result: SearchResult | None = None
     """The search, on the call that made one."""
+
+
+class _Offer(NamedTuple):
+    named: dict[str, Any]
+    hideable: dict[str, str]
+    """Descriptions by name."""
+    nameless: list[Any]
 
 
 @dataclass(frozen=True)
@@ -90,12 +98,16 @@ class ToolSelector:
 
     def search_among(self, tools: Sequence[Any] | None = None) -> JevSearch:
         """The search of those `tools` that can be hidden, which is the one to give `find_tools`."""
-        hideable = [tool for name, tool in _by_name(self._or_default(tools)).items() if self._can_hide(name, tool)]
-        key = tuple(map(label_of, hideable))
+        return self._search_of(self._read_offer(self._or_default(tools)))
+
+    def _search_of(self, offer: _Offer) -> JevSearch:
+        key = tuple(offer.hideable.items())
         if known := self._searches.get(key):
             return known
         same = key == tuple((item.name, item.description) for item in self.search.items)
-        return self._searches.put(key, self.search if same else self.search.with_items(hideable))
+        return self._searches.put(
+            key, self.search if same else self.search.with_items(map(offer.named.get, offer.hideable))
+        )
 
     def _guarded(
         self,
@@ -115,19 +127,20 @@ class ToolSelector:
                 error,
             )
             self._warned = True
-            return Selection(list(_by_name(tools)), list(tools), changed=False)
+            return Selection(list(self._read_offer(tools).named), list(tools), changed=False)
 
     def _select(
         self, raws: Sequence[Any], tools: Sequence[Any], thread: Hashable | None, keep: frozenset[str], cache_lost: bool
     ) -> Flow[Selection]:
-        messages, offered = read_messages(raws), _by_name(tools)
+        messages, offer = read_messages(raws), self._read_offer(tools)
+        offered = offer.named
         keys: Sequence[Hashable] = _prefix_keys(messages) if thread is None else [("thread", thread)]
         before = next(filter(None, map(self._states.get, keys)), None)
         state, result, wanted = before or _State(), None, []
 
-        turn = hash(read_request(None, raws))
+        turn = hash((read_request(None, raws), frozenset(offer.hideable)))
         if turn != state.turn:
-            search = self.search_among(tools)
+            search = self._search_of(offer)
             if len(search.items) > self.top_k:
                 result = yield from search.flow(None, raws, self.top_k)
             picks = tuple(found.name for found in (result.hits if result else search.items))
@@ -138,7 +151,7 @@ class ToolSelector:
         used = (state.used[0].union(offered.keys() & tools_in_use(_last_turns(messages, 1))), *state.used[1:])
         # With no memory of the conversation, as after a restart, the whole history stands in for it.
         wanted += tools_in_use(_last_turns(messages, _TURNS_IN_USE) if before or cache_lost else messages)
-        fixed = [name for name, tool in offered.items() if name in keep or not self._can_hide(name, tool)]
+        fixed = [name for name in offered if name in keep or name not in offer.hideable]
         staying = list(state.active)
         if cache_lost:
             wanted += state.picks
@@ -149,25 +162,28 @@ class ToolSelector:
             active = list(offered)[:1]  # Bedrock rejects calls in the history when no tool is declared
 
         self._states.put(keys[0], replace(state, active=tuple(active), used=used))
-        chosen = [offered[name] for name in active] + [tool for tool in tools if not label_of(tool)[0]]
+        chosen = [offered[name] for name in active] + offer.nameless
         return Selection(active, chosen, before is not None and tuple(active) != before.active, result)
 
     def _or_default(self, tools: Sequence[Any] | None) -> Sequence[Any]:
         return [item.original for item in self.search.items] if tools is None else tools
 
-    def _can_hide(self, name: str, tool: Any) -> bool:
-        run_by_provider = (
-            isinstance(tool, Mapping) and tool.get("type") not in (None, "function", "custom") and not label_of(tool)[1]
-        )
-        return not (name in self._always or name.startswith(_HAND_OFFS) or run_by_provider)
+    def _read_offer(self, tools: Sequence[Any]) -> _Offer:
+        offer = _Offer({}, {}, [])
+        for tool in tools:
+            name, description = label_of(tool)
+            if not name:
+                offer.nameless.append(tool)
+                continue
+            offer.named[name] = tool
+            built_in = not description and isinstance(tool, Mapping) and tool.get("type") not in _USER_DEFINED
+            if not (built_in or name in self._always or name.startswith(_HAND_OFFS)):
+                offer.hideable[name] = description
+        return offer
 
 
 def _names(names: Iterable[str]) -> frozenset[str]:
     return frozenset([names] if isinstance(names, str) else names)
-
-
-def _by_name(tools: Sequence[Any]) -> dict[str, Any]:
-    return {name: tool for tool in tools if (name := label_of(tool)[0])}
 
 
 def _last_turns(messages: Sequence[Message], count: int) -> Sequence[Message]:

@@ -138,6 +138,11 @@ def test_a_removed_tool_is_unreachable_but_a_hidden_one_is_not_forbidden(selecto
     assert json.loads(find_tools(selector.search_among(allowed), "music"))["tools"] == []
 
 
+def test_a_tool_offered_in_mid_turn_is_considered(select):
+    assert "get_forecast" not in select(WEATHER, OFFER[1:]).names
+    assert "get_forecast" in select([*WEATHER, *step("log_in")]).names
+
+
 def test_what_is_never_hidden():
     extra = [{"name": "recall"}, {"name": "transfer_to_billing"}, {"type": "bash_20250124", "name": "bash"}]
     nameless = {"type": "web_search"}
