@@ -1,0 +1,8 @@
+"""jev-gc for Strands Agents."""
+
+from jevgc_core.errors import needs_extra
+
+with needs_extra("strands"):
+    from jevgc_strands._hooks import JevHooks
+
+__all__ = ["JevHooks"]
