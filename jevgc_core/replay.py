@@ -1,0 +1,245 @@
+"""Play a recorded conversation back, call by call, and score the prompts that a context manager makes of it.
+
+The recorded agent saw everything, and cannot react to what is hidden. So a replay measures cost exactly,
+but harm only by a proxy: steps that used a value which the prompt no longer showed.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from jevgc_core.collector import Collector, Request
+from jevgc_core.digest import values_in
+from jevgc_core.formats import Format, format_of, to_json
+from jevgc_core.history import Entry, History, Item
+from jevgc_core.jev import Judge
+from jevgc_core.layout import Layout
+from jevgc_core.messages import Message
+from jevgc_core.recall import recall_schema
+from jevgc_core.records import Record, Tier
+from jevgc_core.settings import DEFAULT_BUDGET, Prices, Settings, load_settings
+from jevgc_core.tokens import estimate_tokens
+from jevgc_core.transcripts import Transcript
+
+MIN_VALUE_CHARS = 4  # a shorter one, such as 100 or e.g, is met by chance
+_THREAD = "replay"
+
+Manager = Callable[[list[Any]], Sequence[Any]]
+"""From the whole history so far to the prompt. It is called in order, and must not change a message in place."""
+
+
+class CallScore(NamedTuple):
+    """A bill is in input tokens at the plain price, with the cache counted."""
+
+    history_length: int
+    tokens: int
+    original_tokens: int
+    bill: float
+    original_bill: float
+
+
+class Regret(NamedTuple):
+    """Values that the agent used in answer to a call, which the history held and that call's prompt did not."""
+
+    call: int
+    """From 1."""
+    values: list[str]
+    ref: str
+    """Of the newest text that held them. Empty for a short message, which has none."""
+    source: str
+
+
+@dataclass
+class Score:
+    calls: list[CallScore] = field(default_factory=list)
+    regrets: list[Regret] = field(default_factory=list)
+
+    def totals(self) -> dict[str, float]:
+        """Sums, which add up over conversations. `regretted_calls` counts calls with at least one regret."""
+        sums = {name: sum(getattr(call, name) for call in self.calls) for name in CallScore._fields[1:]}
+        return {"calls": len(self.calls), **sums, "regretted_calls": len({regret.call for regret in self.regrets})}
+
+
+@dataclass(frozen=True)
+class Replay:
+    name: str
+    budget: int
+    score: Score
+    tiers: list[dict[Tier, int]]
+    """Per call, the tokens of digests (WARM) and of the ledger (COLD). The rest of the prompt is HOT."""
+    records: list[Record]
+    items: dict[str, Item]
+    over_budget: int
+    failures: int
+
+
+def score(
+    messages: list[Any],
+    manager: Manager,
+    *,
+    prices: Prices | None = None,
+    tool_tokens: int = 0,
+    added_tokens: int = 0,
+) -> Score:
+    """Score `manager` against sending everything. Both pay `tool_tokens` on each call; it alone pays `added_tokens`."""
+    prices = prices or Prices()
+    history = _history_of(messages, format_of(messages))
+    prompt, result = _Prompt(), Score()
+    holders: dict[str, tuple[str, str]] = {}
+    original, original_cached = tool_tokens, 0
+    for step in history.steps:
+        entries = history.entries[step.start : step.end]
+        if step.number and step.start:
+            cached = prompt.replace(manager(messages[: step.start]))
+            overhead = tool_tokens + added_tokens
+            tokens = prompt.tokens + overhead
+            bill = prices.bill(tokens, cached + overhead if result.calls else 0)
+            result.calls.append(CallScore(step.start, tokens, original, bill, prices.bill(original, original_cached)))
+            original_cached = original
+            written = (text for entry in entries if entry.message.role == "assistant" for text in _texts(entry.message))
+            missed: dict[tuple[str, str], list[str]] = {}
+            for value in prompt.lacking(_values(written) & holders.keys()):
+                missed.setdefault(holders[value], []).append(value)
+            result.regrets += [Regret(len(result.calls), values, *holder) for holder, values in missed.items()]
+        for entry in entries:
+            original += entry.tokens + sum(item.tokens for item in entry.items if item.role == "tool")
+            _note_holders(entry, holders)
+    return result
+
+
+def replay(
+    transcript: Transcript,
+    settings: Settings | None = None,
+    judge: Judge | None = None,
+    on_call: Callable[[], object] = lambda: None,
+) -> Replay:
+    """Score jev-gc on `transcript`. It stores nothing, and asks Jev only through a `judge` that is passed."""
+    settings = (settings or load_settings({})).model_copy(update={"store": "sqlite://"})
+    judge = judge or Judge(None)
+    collector = Collector(settings, estimate_tokens, judge)
+    tools = [*transcript.tools, recall_schema(settings.recall_tool_name)]
+    tiers: list[dict[Tier, int]] = []
+    by_head: dict[str, dict[Tier, int]] = {}
+
+    def manager(history: list[Any]) -> list[Any]:
+        view = judge.run(collector.collect(Request(history, _THREAD, tools=tools, keeps_originals=True, strict=True)))
+        with collector.threads.use(_THREAD) as thread:
+            head = thread.branches[0].head if thread.branches else ""
+            if head not in by_head:
+                by_head[head] = _stand_ins(thread.branches[0] if head else None)
+        tiers.append(by_head[head])
+        on_call()
+        return view.messages
+
+    own = estimate_tokens(to_json(transcript.tools)) if transcript.tools else 0
+    added = estimate_tokens(to_json(tools)) - own
+    result = score(transcript.messages, manager, prices=settings.prices, tool_tokens=own, added_tokens=added)
+    with collector.threads.use(_THREAD) as thread:
+        records, items = list(thread.records.values()), thread.branches[0].history.items if thread.branches else {}
+    collector.store.database.close()
+    counts, budget = collector.tally.counts, settings.budget_tokens or DEFAULT_BUDGET
+    return Replay(transcript.name, budget, result, tiers, records, items, counts["over_budget"], counts["failures"])
+
+
+def _stand_ins(layout: Layout | None) -> dict[Tier, int]:
+    sizes = {Tier.WARM: 0, Tier.COLD: 0}
+    if layout:
+        for item in (item for step in layout.live for item in (*step.results, *step.texts)):
+            if layout.how(item) == "ledger":  # in a chat it follows the user's own words, which stay
+                sizes[Tier.COLD] += layout.tokens(item) - (item.tokens if item.role == "user" else 0)
+            elif layout.tier(item) is Tier.WARM:
+                sizes[Tier.WARM] += layout.tokens(item)
+    return sizes
+
+
+class _Shown(NamedTuple):
+    message: Message
+    tokens: int
+    text: str
+    values: set[str]
+
+
+class _Prompt:
+    """The latest prompt. Only what differs from the one before is read."""
+
+    def __init__(self) -> None:
+        self.tokens = 0
+        self._raws: Sequence[Any] = ()
+        self._shown: list[_Shown] = []
+        self._visible: Counter[str] = Counter()
+
+    def replace(self, raws: Sequence[Any]) -> int:
+        """Take the next prompt, and return the tokens of its leading messages that a provider has cached."""
+        raws, kept = list(raws), 0
+        format = format_of(raws)
+        for raw, earlier, shown in zip(raws, self._raws, self._shown, strict=False):
+            if raw is not earlier and format.read(raw) != shown.message:
+                break
+            kept += 1
+        dropped, self._raws = self._shown[kept:], raws
+        del self._shown[kept:]
+        for shown in dropped:
+            self.tokens -= shown.tokens
+            self._visible.subtract(shown.values)
+        cached, known = self.tokens, {shown.message: shown for shown in dropped}
+        for raw in raws[kept:]:
+            shown = known.get(format.read(raw)) or _measure(raw, format)
+            self._shown.append(shown)
+            self.tokens += shown.tokens
+            self._visible.update(shown.values)
+        return cached
+
+    def lacking(self, values: set[str]) -> list[str]:
+        """Those of `values` that it does not show, not even inside a longer one."""
+        unlisted = sorted(value for value in values if not self._visible[value])
+        return [value for value in unlisted if not any(value in shown.text for shown in self._shown)]
+
+
+def _history_of(raws: Sequence[Any], format: Format) -> History:
+    history = History(format, estimate_tokens)
+    history.extend(raws, [None] * len(raws))
+    return history
+
+
+def _measure(raw: Any, format: Format) -> _Shown:
+    alone = _history_of([raw], format)
+    message = alone.entries[0].message
+    text = "\n".join(_texts(message))
+    return _Shown(message, alone.tokens, text, _values([text]))
+
+
+def _note_holders(entry: Entry, holders: dict[str, tuple[str, str]]) -> None:
+    """Where each value can be found. What a tool or the user gave outranks the agent's own echo of it."""
+    for item in entry.items:
+        for value in _values(_strings(item.text) if item.role == "assistant" and item.call else [item.text]):
+            if item.role != "assistant" or value not in holders:
+                holders[value] = (item.ref, item.source)
+    if entry.message.role in ("assistant", "system"):
+        for value in _values(_texts(entry.message)):
+            holders.setdefault(value, ("", entry.message.role))
+
+
+def _values(texts: Iterable[str]) -> set[str]:
+    return {value for value in values_in("\n".join(texts)) if len(value) >= MIN_VALUE_CHARS}
+
+
+def _texts(message: Message) -> Iterator[str]:
+    yield message.text
+    for call in message.calls:
+        yield from _strings(call.arguments)
+    yield from (result.text for result in message.results)
+
+
+def _strings(arguments: str) -> Iterator[str]:
+    """The values of a call's arguments, unescaped. Their names are in the tool's schema, so they are never hidden."""
+    try:
+        nodes = [json.loads(arguments)]
+    except (ValueError, RecursionError):
+        nodes = [arguments]
+    for node in nodes:
+        if isinstance(node, dict | list):
+            nodes += node.values() if isinstance(node, dict) else node
+        else:
+            yield str(node)
