@@ -1,6 +1,6 @@
 """Decide how a new result is first sent. It costs no rewrite, since nothing after it is cached yet."""
 
-from jevgc_core.digest import dense, values_in
+from jevgc_core.digest import dense
 from jevgc_core.history import Item, Step
 from jevgc_core.layout import Layout
 from jevgc_core.records import Change, How, Move, Record, Tier
@@ -75,7 +75,7 @@ def _admit_results(turn: Turn, step: Step, admission: Admission) -> None:
     for item, size in sizes.items():
         if size > cap * 1.2:
             spellings.pop(item, None)
-            text = page_of(turn, item, cap, _paged_values(layout, item))
+            text = page_of(turn, item, cap, _recent_pages(layout, item))
             admission.show(item, "paged", "too large for the budget", text)
         elif item in spellings:
             admission.show(item, "dense", "spelt densely")
@@ -92,7 +92,7 @@ def _visible_twin(layout: Layout, item: Item, admitted: dict[Item, How]) -> Item
     return None
 
 
-def _paged_values(layout: Layout, item: Item) -> set[str]:
+def _recent_pages(layout: Layout, item: Item) -> str:
     """What recent pages show already, so that a second look at a page shows other parts of it."""
     earlier = (other for step in layout.live[-4:] for other in step.results if other.index < item.index)
-    return values_in(" ".join(layout.text(other) for other in earlier if layout.how(other) == "paged"))
+    return " ".join(layout.text(other) for other in earlier if layout.how(other) == "paged")

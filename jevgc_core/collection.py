@@ -1,14 +1,14 @@
 """Carry out one collection: turn a plan into a record of what is folded, digested and brought back."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from jevgc_core.admission import MIN_TWIN_TOKENS, respell
-from jevgc_core.digest import values_in
 from jevgc_core.history import TEXT, Item, Step
 from jevgc_core.ledger import index_of, write_ledger
 from jevgc_core.messages import ref_of
 from jevgc_core.records import Change, How, Move, Record, Tier
 from jevgc_core.rules import describe, is_stale
+from jevgc_core.schedule import choose_plan
 from jevgc_core.stubs import digest_of, page_of, twin_of
 from jevgc_core.tiers import Plan, apply_rules, rank_open, result_size
 from jevgc_core.turn import Turn
@@ -39,16 +39,16 @@ def collect(turn: Turn, reason: str, recalled: Passages) -> Record:
         if item.ref in notes and how in ("paged", "digest"):
             showing[item] = how, text + notes.pop(item.ref)
 
-    leaving = [history.steps[number] for number in sorted({*record.gone, *([host.number] if host else [])})]
-    leaving = [step for step in leaving if step.number != layout.host]
-    folded = sorted((layout.gone | {step.number for step in leaving} | {layout.host or 0}) - plan.kept.keys())
+    leaving = [step for step in layout.live if step.number not in plan.kept and step.number not in layout.hosts]
+    folded = {step.number for step in leaving}
+    if not plan.frozen or any(number >= plan.frozen for number in layout.hosts):
+        folded = (folded | layout.gone | set(layout.hosts)) - plan.kept.keys()
+    record.host = next((number for number in reversed(layout.hosts) if number < plan.frozen), None)
     if folded:
         record.index = index_of(turn, leaving) if leaving else ""
         index_ref = ref_of(record.index) if leaving else next(reversed(layout.indexes))
-        texts = [*layout.visible_texts([step for step in plan.kept.values() if step.number not in layout.gone])]
-        hidden_now = {layout.text(item) for item in plan.caps}
-        visible = values_in(" ".join([*(t for t in texts if t not in hidden_now), *(t for _, t in showing.values())]))
-        steps = [history.steps[number] for number in folded]
+        steps = [history.steps[number] for number in sorted(folded)]
+        visible = "\n".join(_texts(turn, plan, showing))
         ledger = write_ledger(turn, steps, index_ref, plan.ledger, visible, with_tools=host is not None)
         ledger += "".join(note for ref, note in notes.items() if host or history.items[ref].role != "tool")
         record.host = _place_ledger(turn, host, ledger, showing)
@@ -59,6 +59,17 @@ def collect(turn: Turn, reason: str, recalled: Passages) -> Record:
             record.changes.append(Change(item.index, item.slot, how, "" if how in ("whole", "dense") else text))
     record.moves = _moves(turn, plan, record, leaving, showing)
     return record
+
+
+def _texts(turn: Turn, plan: Plan, showing: Showing) -> Iterator[str]:
+    """All that the kept steps will show."""
+    for step in plan.kept.values():
+        for entry in turn.history.entries[step.start : step.end]:
+            if entry.message.role == "assistant":
+                yield entry.message.text
+                yield from (call.arguments for call in entry.message.calls)
+            else:
+                yield from (showing[item][1] if item in showing else turn.layout.text(item) for item in entry.items)
 
 
 def void_reasoning(turn: Turn, record: Record, start: int) -> None:
@@ -72,19 +83,22 @@ def void_reasoning(turn: Turn, record: Record, start: int) -> None:
 
 def _plan(turn: Turn, reserve: int) -> tuple[Plan, Step | None]:
     """The plan, and the folded step that stays to carry the ledger. Its own size comes out of the plan."""
-    host_tokens = 0
-    for _ in range(4):
-        plan = apply_rules(turn, reserve + host_tokens)
+    frozen, host_tokens = choose_plan(turn, reserve).frozen, 0
+    for _ in range(5):
+        plan = apply_rules(turn, frozen, reserve + host_tokens)
         rank_open(turn, plan, turn.verdicts)
         candidates = [step for step in turn.layout.live if step.number not in plan.kept and _can_host(step)]
         if not candidates:
-            return plan, None
+            if not frozen:
+                return plan, None
+            frozen = 0  # the ledger has nowhere to go on, so it is written anew
+            continue
         recent = candidates[-HOST_CANDIDATES:]
         host = min(reversed(recent if not host_tokens else candidates), key=lambda step: _host_tokens(turn, step))
         if _host_tokens(turn, host) <= plan.room + host_tokens:
             return plan, host
         host_tokens = max(host_tokens, min(_host_tokens(turn, step) for step in candidates))
-    plan = apply_rules(turn, reserve)
+    plan = apply_rules(turn, 0, reserve)
     rank_open(turn, plan, turn.verdicts)
     return plan, None
 
@@ -101,6 +115,11 @@ def _show_kept(turn: Turn, plan: Plan) -> Showing:
     layout, showing = turn.layout, Showing()
     in_full: dict[str, Item] = {}
     for number in sorted(plan.kept):
+        if number < plan.frozen:
+            in_full.update(
+                (item.ref, item) for item in plan.kept[number].results if layout.how(item) in ("whole", "dense")
+            )
+            continue
         for item in plan.kept[number].results:
             how, text = layout.how(item), layout.text(item)
             cap, reason = plan.caps.get(item, (float("inf"), ""))
@@ -122,7 +141,7 @@ def _show_kept(turn: Turn, plan: Plan) -> Showing:
         for item in plan.kept[number].texts:
             if item.role == "user" and item.tokens > turn.budget:
                 showing[item] = "paged", page_of(turn, item, min(layout.tokens(item), turn.budget * 0.3))
-                if layout.how(item) == "paged" and layout.host != 0 and not layout.collection.recalled:
+                if layout.how(item) == "paged" and layout.hosts != [0] and not layout.collection.recalled:
                     showing[item] = "paged", layout.text(item)
             elif item.role == "user" and layout.how(item) != "whole":
                 showing[item] = "whole", item.text

@@ -19,11 +19,11 @@ from jevgc_core.messages import ref_of
 from jevgc_core.recall import asked_about, original_of
 from jevgc_core.records import Record, Tier
 from jevgc_core.restore import make_restorable, restored
-from jevgc_core.schedule import is_due, is_worth_a_look
+from jevgc_core.schedule import is_due
 from jevgc_core.settings import DEFAULT_BUDGET, Settings
 from jevgc_core.stats import Tally, logger
 from jevgc_core.threads import Thread, Threads
-from jevgc_core.tiers import REVIVED_STEPS, apply_rules
+from jevgc_core.tiers import REVIVED_STEPS
 from jevgc_core.tuning import T
 from jevgc_core.turn import Turn
 from jevgc_core.verdicts import Advice, consult
@@ -228,7 +228,7 @@ class Collector:
 
         tokens = turn.overhead + layout.total()
         if request.overflowed:
-            turn.budget = int(min(turn.budget, tokens) * OVERFLOW_SHARE)
+            turn.budget, turn.reopens = int(min(turn.budget, tokens) * OVERFLOW_SHARE), True
         asked = history.users[-1] if history.users else None
         same_turn = asked is not None and asked.index < last.length
         found: list[Passage] = []
@@ -268,14 +268,11 @@ class Collector:
         wished = (*thread.pins, *thread.rehydrations[layout.collection.wishes :])
         for item in (items[ref] for ref in wished if ref in items):
             if layout.tier(item) is Tier.COLD or (item.role == "tool" and layout.how(item) != "whole"):
+                turn.reopens = True
                 return "an item was pinned or rehydrated"
         if found:
             return "the user asked about something hidden"
-        if not is_worth_a_look(turn, tokens) or (
-            layout.collection.length == len(turn.history) and tokens <= turn.budget
-        ):
-            return None
-        return is_due(turn, apply_rules(turn), tokens)
+        return is_due(turn, tokens)
 
     def _keep(self, request: Request, thread: Thread, layout: Layout, record: Record, raws: Sequence[Any]) -> None:
         """Apply a record, and hand it to the thread with every original that it hides."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from jevgc_core.digest import GAP, Focus, Part, dense, fit, outline_of, text_outline
+from jevgc_core.digest import GAP, Focus, Part, dense, fit, outline_of, prose_outline
 from jevgc_core.errors import InputError
 from jevgc_core.formats import read_messages
 from jevgc_core.messages import Call, Message
@@ -141,7 +141,7 @@ class _Transcript:
         if (text, chars) not in self._short:
             short = dense(text) if data else text
             if len(short) > chars:
-                outline = outline_of(text, self.focus) if data else text_outline(text[:MAX_PROSE_CHARS], prose=True)
+                outline = outline_of(text, self.focus) if data else prose_outline(text[:MAX_PROSE_CHARS])
                 short = fit([Part(outline, lead=True)], self.focus, chars / 3.5, lambda t: int(len(t) / 3.5) + 1)
             self._short[text, chars] = short or text[: max(chars - 1, 0)] + GAP
         return self._short[text, chars]

@@ -47,6 +47,7 @@ class Item:
 
 class Entry(NamedTuple):
     message: Message
+    step: int
     link: bytes
     tokens: int
     """Without its results."""
@@ -150,7 +151,7 @@ class History:
             made.failed, made.ref = result.failed, result.ref or made.ref
             made.previous = self.items.get(made.ref)
         tokens += FRAME_TOKENS * max(len(message.results) - (message.role == "tool"), 0)
-        return Entry(message, message.link(self.link(index)), tokens, tuple(items))
+        return Entry(message, step, message.link(self.link(index)), tokens, tuple(items))
 
     def _add(self, entry: Entry, state: Any) -> None:
         if self._opens_step(entry.message):

@@ -25,6 +25,10 @@ class Layout:
         self.applied: list[Record] = []
         self.collection = Record("collection")
         """The newest one, which holds what carries over to the next."""
+        self.hosts: list[int] = []
+        """The folded steps that stay, each to carry a page of the ledger. 0 is the first user message."""
+        self.merged_at = 0
+        """The number of steps when the ledger was last written as one page."""
         self.settled = 0
         """Messages before this index have been admitted."""
         self.gone: set[int] = set()
@@ -44,10 +48,6 @@ class Layout:
     @property
     def head(self) -> str:
         return self.applied[-1].id if self.applied else ""
-
-    @property
-    def host(self) -> int | None:
-        return self.collection.host
 
     @property
     def live(self) -> list[Step]:
@@ -80,6 +80,11 @@ class Layout:
                 self.hidden[item.ref] = item
         if record.kind == "collection":
             self.collection = record
+            hosts = {number for number in (*self.hosts, record.host) if number and number not in self.gone}
+            self.hosts = sorted(number for number in hosts if self.how(steps[number].results[0]) == "ledger")
+            self.hosts = self.hosts or [0][: record.host == 0]
+            if len(self.hosts) == 1 and record.gone:
+                self.merged_at = entries[record.length - 1].step
             self.bare.update(record.bare)
             self.verdicts.update(record.verdicts)
             self._sizes.clear()
@@ -93,7 +98,7 @@ class Layout:
         return slots[item.slot].how if slots and item.slot in slots else "whole"
 
     def tier(self, item: Item) -> Tier:
-        if item.step in self.gone or (item.step == self.host and item.role == "tool"):
+        if item.step in self.gone or (item.role == "tool" and self.how(item) == "ledger"):
             return Tier.COLD
         return Tier.WARM if self.how(item) in ("paged", "digest") else Tier.HOT
 

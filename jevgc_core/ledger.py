@@ -1,19 +1,21 @@
 """The story of the folded steps: what was said, what was called, how it ended, and the refs."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from jevgc_core.digest import GAP, Outline, Part, fit, text_outline
+from jevgc_core.digest import GAP, Outline, Part, fit, prose_outline, text_outline
 from jevgc_core.digest.outline import Piece
 from jevgc_core.history import TEXT, Item, Step
 from jevgc_core.rules import describe, error_of, is_stale, spell_arguments
 from jevgc_core.tuning import T
 from jevgc_core.turn import Turn, size_words
 
-CALL_CHARS = 120
+CALL_CHARS = 90
 MAX_WINDOW_CHARS = 400_000
 MAX_TOLD_CHARS = 20_000
 TINY_RESULT_TOKENS = 25
+_TAG = re.compile(r"<(\w+)>(?=[^<\n]+</\1>)|</?[a-z_]+>")
 
 
 def index_of(turn: Turn, steps: Sequence[Step]) -> str:
@@ -64,18 +66,14 @@ class _Story:
 
 
 def write_ledger(
-    turn: Turn, folded: Sequence[Step], index_ref: str, tokens: float, visible: set[str], *, with_tools: bool
+    turn: Turn, folded: Sequence[Step], index_ref: str, tokens: float, visible: str, *, with_tools: bool
 ) -> str:
     """Older entries thin out to fit `tokens`. Without `with_tools` it holds nothing that a tool wrote."""
     count = turn.history.count
     size = sum(step.frame + sum(item.tokens for item in step.results) for step in folded)
-    place = "This is not the result of the call above, but a" if with_tools else "A"
-    head = (
-        f"[{place} ledger of {len(folded)} earlier steps ({size_words(size)}), in excerpts. "
-        f"All are listed in {turn.how_to_recall(index_ref)}]"
-    )
-    if count(head) > tokens:
-        head = f"[{len(folded)} earlier steps ({size_words(size)}) are folded: ref {index_ref}]"
+    span = f"steps {folded[0].number}-{folded[-1].number}" if len(folded) > 1 else f"step {folded[0].number}"
+    place = ", in place of this call's result" if with_tools else ""
+    head = f"[Ledger of {span} ({size_words(size)}){place}. Full list: {turn.how_to_recall(index_ref)}]"
     errors = _errors(folded, (tokens - count(head)) * T.errors, turn) if with_tools else {}
     story = _Story()
     for step in _window(folded, tokens):
@@ -86,7 +84,7 @@ def write_ledger(
         untold = [line for error, line in errors.items() if not error or error not in told]
         return "\n".join([head, *(["Earlier errors:", *untold] if untold else []), told]).rstrip()
 
-    return fit(story.parts, replace(turn.focus, visible=visible), tokens, count, compose)
+    return fit(story.parts, turn.focus, tokens, count, compose, visible=visible, price=T.price)
 
 
 def _window(folded: Sequence[Step], tokens: float) -> Sequence[Step]:
@@ -111,7 +109,7 @@ def _window(folded: Sequence[Step], tokens: float) -> Sequence[Step]:
 def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
     history = turn.history
     weight = 1 / (1 + (len(history.steps) - step.number) / T.decay)
-    if history.users and step.number < history.users[-1].step:
+    if turn.task and step.number < turn.task.step:
         weight *= T.old_turn
 
     def told(key: tuple[int, int], text: str, worth: float | None = None) -> Outline:
@@ -131,9 +129,9 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
                 continue
             error, stale = error_of(item), is_stale(item, history)
             tiny = item.tokens <= TINY_RESULT_TOKENS and not item.has_media
-            outcome = " ".join(item.text.split()) or "nothing" if tiny else f"[{_sized(item)}]"
+            outcome = " ".join(_TAG.sub(r"\1 ", item.text).split()) or "nothing" if tiny else item.ref
             line = f"{describe(item.call, CALL_CHARS)} -> {'failed ' * bool(error)}{outcome}"
-            own = weight * (0.4 if stale else 1) * (0.5 + turn.verdicts.get(item.ref, 0.5))
+            own = weight * (T.stale if stale else 1) * (0.5 + turn.verdicts.get(item.ref, 0.5))
             call = story.add(step, "", told((index, item.slot), line, T.callw), own)
             if item.call and len(arguments := spell_arguments(item.call)) > CALL_CHARS:
                 rest = arguments[arguments.rfind(" ", 0, CALL_CHARS) + 1 : MAX_TOLD_CHARS]
@@ -145,12 +143,8 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
 
 
 def _prose(text: str) -> Outline:
-    if len(text) > MAX_TOLD_CHARS:
-        text = f"{text[: MAX_TOLD_CHARS // 2]}\n{GAP}\n{text[-MAX_TOLD_CHARS // 2 :]}"
-    outline = text_outline(text, prose=True)
-    render = outline.render
-    outline.render = lambda chosen: " ".join(render(chosen).split())
-    return outline
+    half = MAX_TOLD_CHARS // 2
+    return prose_outline(text if len(text) <= MAX_TOLD_CHARS else f"{text[:half]}\n{GAP}\n{text[-half:]}")
 
 
 def _errors(folded: Sequence[Step], tokens: float, turn: Turn) -> dict[str, str]:

@@ -1,19 +1,19 @@
 """What stands in a hidden item's place: its size, its ref, and as much of it as fits."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from jevgc_core.digest import Part, fit
 from jevgc_core.history import Item
+from jevgc_core.tuning import T
 from jevgc_core.turn import Turn, size_words
 
 
-def digest_of(turn: Turn, item: Item, tokens: float, visible: set[str] | None = None) -> str:
+def digest_of(turn: Turn, item: Item, tokens: float, visible: str = "") -> str:
     head = f"[Digest of {size_words(item.tokens)}{_media(item)}: {turn.how_to_recall(item.ref)}]"
     return _filled(turn, item, head, tokens, visible)
 
 
-def page_of(turn: Turn, item: Item, tokens: float, visible: set[str] | None = None) -> str:
+def page_of(turn: Turn, item: Item, tokens: float, visible: str = "") -> str:
     """For a result that the model has yet to read: its start, and the best of the rest."""
     more = " gives all of it in pages, or add query= to search it" if turn.recall_tool else ""
     head = f"[Excerpts of {size_words(item.tokens)}{_media(item)}; the rest is left out. {turn.how_to_recall(item.ref)}{more}]"
@@ -31,10 +31,18 @@ def _media(item: Item) -> str:
     return " with an attachment" if item.has_media else ""
 
 
-def _filled(turn: Turn, item: Item, head: str, tokens: float, visible: set[str] | None, lead: bool = False) -> str:
-    focus = replace(turn.focus, visible=visible or set())
+def _filled(turn: Turn, item: Item, head: str, tokens: float, visible: str, lead: bool = False) -> str:
     parts = [Part(turn.outline(item), lead=lead)]
-    return fit(parts, focus, tokens, turn.history.count, lambda texts: f"{head}\n{texts[0]}".rstrip())
+    price = T.page_price if lead else 0.0
+    return fit(
+        parts,
+        turn.focus,
+        tokens,
+        turn.history.count,
+        lambda texts: f"{head}\n{texts[0]}".rstrip(),
+        visible=visible,
+        price=price,
+    )
 
 
 def twin_of(item: Item, twin: Item) -> str:

@@ -16,6 +16,8 @@ REVIVED_STEPS = 3
 
 @dataclass
 class Plan:
+    frozen: int
+    """Steps before this one stay exactly as they are, and so stay cached."""
     limit: int
     room: float
     """What is left of `limit` after all that is kept so far."""
@@ -25,18 +27,25 @@ class Plan:
     open: list[Step] = field(default_factory=list)
     """What no rule has settled, newest first."""
     ledger: float = 0
+    """The most that the ledger's new page may take."""
     warm: float = 0
+    cramped: bool = False
+    """Whether the frozen part leaves too little room."""
 
 
-def apply_rules(turn: Turn, reserve: int = 0) -> Plan:
+def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
     """Keep what the rules keep, in order of need. It reads no text, so that it can run on every call."""
     layout, steps, budget = turn.layout, turn.history.steps, turn.budget
     required = [steps[number] for number in sorted(_required(turn), reverse=True)]
-    untouchable = turn.overhead + sum(map(turn.least, required))
-    limit = turn.limit(untouchable)
-    plan = Plan(limit, limit - untouchable - reserve, {step.number: step for step in required})
-    others = [step for step in reversed(layout.live) if step.number not in plan.kept and step.number != layout.host]
-    plan.ledger = min(MIN_LEDGER_TOKENS + budget * 0.02, plan.room / 2) if others or layout.host is not None else 0
+    limit = turn.limit(turn.overhead + sum(map(turn.least, required)))
+    required = [step for step in required if step.number >= frozen]
+    old = [step for step in layout.live if step.number < frozen]
+    room = limit - turn.overhead - reserve - sum(map(turn.least, required)) - sum(map(layout.size, old))
+    plan = Plan(frozen, limit, room, {step.number: step for step in (*old, *required)})
+    others = [
+        step for step in reversed(layout.live) if step.number not in plan.kept and step.number not in layout.hosts
+    ]
+    plan.ledger = min(MIN_LEDGER_TOKENS + budget * 0.02, room / 2) if others or layout.hosts else 0
     plan.room -= plan.ledger
 
     def keep(step: Step, room: float, digested: bool = False) -> bool:
@@ -47,6 +56,7 @@ def apply_rules(turn: Turn, reserve: int = 0) -> Plan:
         }
         size = full_size(turn, step, caps)
         if size > min(room, plan.room):
+            plan.cramped |= size <= room
             return False
         plan.kept[step.number] = step
         plan.caps.update(caps)
@@ -55,34 +65,38 @@ def apply_rules(turn: Turn, reserve: int = 0) -> Plan:
 
     for step in required:
         _fit_results(turn, plan, step)
+    plan.cramped = any(reason.startswith("too large") for _, reason in plan.caps.values())
 
     # The agent is still working with the newest steps of this turn.
     asked = turn.history.users[-1].step if turn.history.users else 0
     recent = layout.size(steps[-1])
     for step in others[: WORKING_STEPS - 1]:
         before = plan.room
-        if (
-            step.number <= asked
-            or step.number < len(steps) - WORKING_STEPS
-            or not keep(step, budget * T.working - recent)
-        ):
+        in_hand = step.number > asked and step.number >= len(steps) - WORKING_STEPS
+        if not in_hand or not keep(step, budget * T.working - recent):
             break
         recent += int(before - plan.room)
 
     # All else leaves room to grow, or the next call would have to collect again.
     headroom = min(plan.room * 0.4, budget * T.headroom)
-    allowance = max(budget * T.dialogue, T.dialogue_min)
-    spoken = 0
+    task = turn.task.step if turn.task else 0
+    if task not in plan.kept and task not in layout.gone:
+        keep(steps[task], plan.room, True)
+    spoken, earlier = 0, 0
     for step in (step for step in others if step.spoken and step.number not in plan.kept):
-        if (spoken and spoken + layout.frame(steps[asked]) > allowance) or not keep(
-            step, plan.room - headroom / 2, True
-        ):
-            break
         spoken += layout.frame(step)
-    headroom = min(headroom, plan.room * 0.6)
+        earlier += step.number < task
+        too_old = earlier > 1 and spoken > max(budget * T.dialogue, T.dialogue_min) and not frozen
+        if too_old or not keep(step, plan.room - headroom / 2, True):
+            plan.cramped = True
+            break
+
+    pages = sum(layout.size(step) for step in old if step.number in layout.hosts)
+    share = budget * T.ledger - pages if frozen else budget * T.ledger * T.merged
     if plan.ledger:
-        more = max(0.0, min(budget * T.ledger - plan.ledger, plan.room - headroom))
+        more = max(0.0, min(share - plan.ledger, plan.room - min(headroom, plan.room * 0.6)))
         plan.ledger, plan.room = plan.ledger + more, plan.room - more
+    plan.cramped |= plan.room < budget * T.cramped
 
     newest = True
     for step in others:
@@ -93,7 +107,8 @@ def apply_rules(turn: Turn, reserve: int = 0) -> Plan:
         recent += int(before - plan.room)
         if not newest:
             plan.open.append(step)
-    plan.warm = max(0.0, plan.room - headroom)
+    digests = sum(layout.size(step) for step in old[1:] if step.number not in layout.hosts and not step.spoken)
+    plan.warm = max(0.0, min(plan.room - headroom, budget * T.jev - digests))
     return plan
 
 
@@ -121,7 +136,7 @@ def rank_open(turn: Turn, plan: Plan, verdicts: dict[str, float]) -> None:
             reason = f"aged; Jev gave {judged[number]:.2f}" if number in judged else "aged"
             caps = {item: (digest_tokens(turn, item), reason) for item in step.results}
             size = full_size(turn, step, caps)
-            if size > min(room, warm):
+            if size > min(room, warm) or size > 0.6 * turn.layout.size(step):  # the ledger tells it more briefly
                 continue
             warm -= size
         room -= size
@@ -153,7 +168,7 @@ def thinking_opener(turn: Turn) -> Step | None:
     """This turn's first step, if its thinking is signed. With a fixed thinking budget, Claude requires it."""
     history = turn.history
     number = history.users[-1].step + 1 if history.users else 1
-    if number >= len(history.steps) or number in turn.layout.gone or number == turn.layout.host:
+    if number >= len(history.steps) or number in turn.layout.gone or number in turn.layout.hosts:
         return None
     step = history.steps[number]
     return step if history.entries[step.start].message.bound and step.start not in turn.layout.bare else None

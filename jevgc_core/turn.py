@@ -14,6 +14,7 @@ SKILL_TOOLS = frozenset({"load_skill", "skills", "Skill"})
 STUB_TOKENS = 45  # a result cut down to its size and ref
 NEWEST_STEP_TOKENS = 4000
 _FOCUS_CHARS = 3000
+_TASK_HORIZON = 16
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Turn:
     preamble: int = 0
     """A hash of the tools and the system prompt."""
     cache_lost: bool = False
+    reopens: bool = False
+    """Whether a collection has to look at the older part of the prompt too."""
 
     @property
     def history(self) -> History:
@@ -46,6 +49,13 @@ class Turn:
         """The steps that never fold: the first, the newest, and those of the first and newest user message."""
         users = self.history.users
         return {0, len(self.history.steps) - 1, *((users[0].step, users[-1].step) if users else ())}
+
+    @cached_property
+    def task(self) -> Item | None:
+        """The user message that set the present task. A much shorter one after it is taken for a nudge."""
+        recent = self.history.users[-_TASK_HORIZON:]
+        longest = max((item.tokens for item in recent), default=0)
+        return next((item for item in reversed(recent) if item.tokens >= longest * T.nudge), None)
 
     def least(self, step: Step) -> int:
         """The fewest tokens that the step can take while it stays."""
@@ -62,8 +72,7 @@ class Turn:
         history, focus = self.history, Focus()
         for item in history.users[-4:-1]:
             focus.add(item.text[:_FOCUS_CHARS], T.task * 0.3)
-        if history.users:
-            text = history.users[-1].text[:_FOCUS_CHARS]
+        for text in {item.text[:_FOCUS_CHARS] for item in (self.task, *history.users[-1:]) if item}:
             focus.add(text, T.task * min(1.0, 600 / (len(text) + 1)) ** 0.5)
         for age, step in enumerate(reversed(history.steps[-T.used_steps :])):
             message = history.entries[step.start].message if step.end > step.start else None

@@ -7,7 +7,7 @@ from jevgc_core.archive.index import Passage
 from jevgc_core.history import Counter
 from jevgc_core.jev import Flow, judge_relevance, rerank
 from jevgc_core.rules import describe
-from jevgc_core.tiers import apply_rules
+from jevgc_core.schedule import choose_plan
 from jevgc_core.turn import Turn
 
 MIN_OPEN_ITEMS, MAX_OPEN_ITEMS = 2, 60
@@ -41,7 +41,7 @@ def reordered(keys: Sequence[str], scores: dict[str, float]) -> list[str]:
 def consult(turn: Turn, found: Sequence[Passage]) -> Flow[Advice] | None:
     """The questions about what the rules left open, if there are any. The flow holds only copies of text."""
     history = turn.history
-    results = (item for step in apply_rules(turn).open for item in step.results)
+    results = (item for step in choose_plan(turn).open for item in step.results)
     unjudged = [item for item in results if item.ref not in turn.verdicts and item.tokens >= MIN_JUDGED_TOKENS]
     items = {item.ref: f"{describe(item.call)}\n{turn.layout.text(item)}" for item in unjudged[:MAX_OPEN_ITEMS]}
     if len(items) < MIN_OPEN_ITEMS:

@@ -21,6 +21,8 @@ def isolated(monkeypatch, tmp_path):
         if name.startswith(("JEV_", "JEVGC_", "TYPESAFE_", "AI_GATEWAY_", "OPENROUTER_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("JEVGC_STORE", f"sqlite:///{tmp_path / 'default.db'}")
+    monkeypatch.setenv("JEV_SEARCH_RANKER", "bm25")
+    monkeypatch.setenv("JEV_SEARCH_CACHE", str(tmp_path / "embeddings"))
 
 
 @pytest.fixture(scope="session")

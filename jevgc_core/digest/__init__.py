@@ -4,11 +4,24 @@ from collections.abc import Callable
 
 from jevgc_core.digest.data import data_outline
 from jevgc_core.digest.dense import MAX_PARSED_CHARS, dense, without_redraws
-from jevgc_core.digest.lines import GAP, text_outline
-from jevgc_core.digest.outline import Focus, Outline, Part, fit, values_in
+from jevgc_core.digest.fitting import fit
+from jevgc_core.digest.lines import GAP, prose_outline, text_outline
+from jevgc_core.digest.outline import Focus, Outline, Part, values_in
 from jevgc_core.digest.structure import parse
 
-__all__ = ["GAP", "Focus", "Outline", "Part", "dense", "digest", "fit", "outline_of", "text_outline", "values_in"]
+__all__ = [
+    "GAP",
+    "Focus",
+    "Outline",
+    "Part",
+    "dense",
+    "digest",
+    "fit",
+    "outline_of",
+    "prose_outline",
+    "text_outline",
+    "values_in",
+]
 
 MAX_OUTLINED_CHARS = 250_000
 _WINDOW_CHARS, _WINDOWS = 600, 100
@@ -30,7 +43,7 @@ def outline_of(text: str, focus: Focus | None = None, *, verbatim: bool = False)
                 return data_outline(document)
         except RecursionError:
             pass
-    return text_outline(text if len(text) <= MAX_OUTLINED_CHARS else _sample(text, focus or Focus()))
+    return text_outline(text if len(text) <= MAX_OUTLINED_CHARS else _sample(text, focus or Focus()), names=True)
 
 
 def _sample(text: str, focus: Focus) -> str:

@@ -8,82 +8,97 @@ from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
 from jevgc_core.tuning import T
 
 GAP = "…"
-LONG_LINE = 220
+LONG_LINE = 320
+LONG_SENTENCE = 200
 
 ERROR_LINE = re.compile(
     r"(?:[\w.]{0,80}(?:Error|Exception)|ERROR|FAILED|FAIL|FATAL|CRITICAL|[Ee]rror|[Ff]atal|panic)(?:\[\w+\])?(?::| -)"
-    r"|(?:FAILED|ERROR|FATAL)\b|E {3}\S"
+    r"|(?:[\d:.,TZ/ \[\]-]{0,40})(?:FAILED|ERROR|FATAL|CRITICAL)\b|E {3}\S"
 )
 _DEFINITION = re.compile(
-    r"(?:\d+[:\t -]\s*)?(?:(?:export|async|pub|public|static) )*(?:def|class|function|func|fn) |#{1,4} [A-Z]"
+    r"(?:[\w./-]{1,120}:)?(\d+[:\t -])?(\s*)(?:(?:export|async|pub|public|static) )*(?:def|class|function|func|fn) \w"
 )
+_HEADING = re.compile(r"#{1,4} [A-Z]|\S{1,20} heading ")
 _LINE = re.compile(r"[^\n]+")
 _SENTENCE_END = re.compile(r"(?<=[^\W\d][^\W\d][.!?])\s+|(?<=[)`'\"][.!?])\s+|(?<=[。！？])")
-_CLAUSE = re.compile(
-    rf".{{{LONG_LINE // 3},{LONG_LINE}}}(?:[,;]|\\n)|.{{{LONG_LINE // 3},{LONG_LINE}}}\s|.{{1,{LONG_LINE}}}"
+_CLAUSE = re.compile(rf".{{60,{LONG_SENTENCE}}}(?:[,;]|\\n)|.{{60,{LONG_SENTENCE}}}\s|.{{1,{LONG_SENTENCE}}}")
+_ATTRIBUTES = re.compile(r'(?<=")(?: \w+){0,3} (?!value=)[a-z]+="')
+_CONCLUDES = re.compile(
+    r"\b(?:so|because|therefore|means|confirm\w*|found|cause[ds]?|turns out|indeed|works|worked|pass(?:es|ed)|"
+    r"fail(?:s|ed)|fix(?:ed)?|(?:issue|problem|bug) is|instead|must|never|decided?)\b",
+    re.IGNORECASE,
 )
-_TRAILING_LINK = re.compile(r' \w+="https?://[^"\s]*"$')
-_DIGITS = re.compile(r"\d+")
-_QUOTED = re.compile(r'"([^"]{3,})"')
+_ANNOUNCES = re.compile(
+    r"(?:\w+: )?(?:Now|Next|First|Then|Okay|OK)?,? ?(?:[Ll]et's|[Ll]et me|I(?:'ll| will| need to))|.*[?:]\s*$"
+)
 
 Span = tuple[int, int]
 
 
-def text_outline(text: str, *, prose: bool = False) -> Outline:
-    pieces, spans = cut(text, prose=prose)
-    return Outline(pieces, partial(join, text, spans), spread=0.0 if prose else T.spread)
+def text_outline(text: str, *, names: bool = False) -> Outline:
+    pieces, spans = cut(text)
+    return Outline(pieces, partial(join, text, spans), spread=T.spread, names=names)
 
 
-def cut(text: str, *, prose: bool = False) -> tuple[list[Piece], list[Span]]:
+def prose_outline(text: str) -> Outline:
+    """What someone said, on one line. A conclusion counts for more than an announcement of the next step."""
+    spans = [
+        span for line in _LINE.finditer(text) for span in _sentences(text, *line.span()) if text[slice(*span)].strip()
+    ]
+    pieces = []
+    for place, (start, end) in enumerate(spans):
+        sentence = text[start:end].strip()
+        worth = T.first_said / (1 + place) + T.concludes * bool(_CONCLUDES.search(sentence))
+        scale = T.announces if _ANNOUNCES.match(sentence) else 1.0
+        scale *= min(len(sentence) / 40, 1.0) * (1.0 if sentence[-1] in ".!?。" or len(spans) == 1 else 0.5)
+        pieces.append(Piece(sentence, worth, scale=scale / (1 + len(spans) / T.long_said)))
+    return Outline(pieces, lambda chosen: " ".join(join(text, spans, chosen).split()))
+
+
+def cut(text: str) -> tuple[list[Piece], list[Span]]:
     pieces: list[Piece] = []
     spans: list[Span] = []
-    repeats: dict[str, int] = {}
     scopes: list[tuple[int, int]] = []  # the indent and place of each open definition
-    quoted = None
     for match in _LINE.finditer(text):
         line = match.group()
-        body = line.lstrip()
-        if not body:
+        body = line.strip()
+        if not body or (body.isdigit() and line[-1] == "\t"):
             continue
-        indent = len(line) - len(body)
+        indent = len(line) - len(line.lstrip())
         while scopes and scopes[-1][0] >= indent:
             scopes.pop()
         parent = scopes[-1][1] if scopes else NO_PARENT
-
-        # A line that differs from earlier ones only in its numbers, or in a page only in its role, says little.
-        pattern = _DIGITS.sub("", body)
-        repeats[pattern] = times = repeats.get(pattern, 0) + 1
-        above, quoted = quoted, (found := _QUOTED.search(body)) and found.group(1)
-        scale = times**-T.repeat * (T.echo if quoted and quoted == above else 1.0)
-        worth = T.line * min(len(pattern), 80) / 40 + T.head / (1 + len(pieces))
+        worth, scale = T.line + T.head / (1 + len(pieces)), 1.0
         if ERROR_LINE.match(body):
             worth += T.error
-        elif not prose and _DEFINITION.match(body):
-            worth += T.define
+        elif definition := _DEFINITION.match(body):
+            worth += T.numbered if definition.group(1) else T.define
             scopes.append((indent, len(pieces)))
-        if body[0] == "<" and body.rstrip()[-1] == ">" and " " not in body:
-            scale *= 0.2
+        elif _HEADING.match(body):
+            worth += T.heading
+        elif body[0] == "<" and body[-1] == ">" and " " not in body:
+            scale = 0.1
 
-        link = _TRAILING_LINK.search(line) if line.endswith('"') else None
-        end = match.start() + link.start() if link else match.end()
-        for start, stop in _sentences(text, match.start(), end, prose):
-            pieces.append(Piece(text[start:stop], worth, parent, scale))
-            spans.append((start, stop))
-            worth = min(worth, T.line * 2)
-        if link and pieces:
-            pieces.append(Piece(link.group(), 0.0, len(pieces) - 1, T.link))
+        # In a page, an element's address and other attributes often take more than its label.
+        attributes = _ATTRIBUTES.search(line) if body[-1] == '"' and body[0] != "<" else None
+        end = match.start() + attributes.start() if attributes else match.end()
+        first = len(pieces)
+        for span in (
+            [(match.start(), end)] if end - match.start() <= LONG_LINE else _sentences(text, match.start(), end)
+        ):
+            pieces.append(Piece(text[slice(*span)], worth if len(pieces) == first else T.line, parent, scale))
+            spans.append(span)
+        if attributes:
+            pieces.append(Piece(text[end : match.end()], 0.0, first, T.link))
             spans.append((end, match.end()))
     for back, place in enumerate(range(len(pieces) - 1, max(len(pieces) - 4, -1), -1), start=1):
         pieces[place] = pieces[place]._replace(worth=pieces[place].worth + T.tail / back)  # how it ended
     return pieces, spans
 
 
-def _sentences(text: str, start: int, end: int, prose: bool) -> Iterator[Span]:
-    if end - start <= (60 if prose else LONG_LINE):
-        yield start, end
-        return
+def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
     for stop in [*(match.end() for match in _SENTENCE_END.finditer(text, start, end)), end]:
-        if stop - start > LONG_LINE * 1.5:
+        if stop - start > LONG_LINE:
             yield from (match.span() for match in _CLAUSE.finditer(text, start, stop))
         elif stop > start:
             yield start, stop
@@ -95,12 +110,10 @@ def join(text: str, spans: list[Span], chosen: list[int]) -> str:
     out, previous = [], -1
     for place in chosen:
         start, end = spans[place]
-        starts_line = start == 0 or text[start - 1] == "\n"
-        if previous >= 0:
-            out.append("" if spans[previous][1] == start else "\n" if starts_line else " ")
         if place != previous + 1:
-            mid_line = previous >= 0 and text[spans[previous][1] : spans[previous][1] + 1] != "\n"
-            out.insert(len(out) - mid_line, GAP + ("\n" if starts_line and not mid_line else ""))
+            out.append(f" {GAP}" if out else GAP)
+        if out and (previous < 0 or spans[previous][1] != start):
+            out.append("\n" if previous >= 0 and "\n" in text[spans[previous][1] : start] else " ")
         out.append(text[start:end].rstrip("\r"))
         previous = place
     return "".join(out) + (f" {GAP}" if previous < len(spans) - 1 else "")

@@ -1,0 +1,97 @@
+"""Fit a digest to its size: whole pieces, and after them the names that only the omitted lines hold."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from jevgc_core.digest.outline import NO_PARENT, Focus, Part, rank, values_in
+from jevgc_core.search.text import terms
+from jevgc_core.tuning import T
+
+_SLACK = 1.4  # ranking goes a little past the size, in case the pieces count fewer tokens than guessed
+
+
+def fit(
+    parts: Sequence[Part],
+    focus: Focus,
+    tokens: float,
+    count: Callable[[str], int],
+    compose: Callable[[list[str]], str] = "".join,
+    *,
+    visible: str = "",
+    price: float = 0.0,
+) -> str:
+    """The best of all parts, each rendered and then all composed, in at most `tokens`.
+
+    What the prompt shows anyway in `visible` is not repeated, and nothing is kept that buys less than `price` a token.
+    """
+    known = values_in(visible)
+    names = _best_names(parts, focus, known, tokens * T.names, price)
+    named = sum(_name_cost(name) for _, name in names)
+    sources = dict.fromkeys(parts[number].under for number, _ in names if parts[number].under != NO_PARENT)
+    ranked = rank(parts, focus, known | {name for _, name in names}, tokens * _SLACK - named, price, list(sources))
+
+    room, best = tokens - named, None
+    for attempt in range(12):
+        chosen: list[list[int]] = [[] for _ in parts]
+        for (number, place), cost in ranked.items():
+            if cost <= room:
+                chosen[number].append(place)
+        texts = [part.outline.render(sorted(c)) if c else "" for part, c in zip(parts, chosen, strict=True)]
+        introduced = [(n, name) for n, name in names if parts[n].under == NO_PARENT or chosen[parts[n].under]]
+        text = compose(_with_names(parts, texts, introduced))
+        size = count(text)
+        if size <= tokens:
+            best = text
+            if attempt or size > 0.88 * tokens or max(ranked.values(), default=0) <= room:
+                break
+        elif best is not None:
+            break
+        room = min(room, max(ranked.values(), default=0)) + (tokens - size) * 0.9 - tokens * 0.03 * attempt - 2
+        if size > tokens and (attempt > 1 or room < 0.3 * tokens):
+            names = names[: len(names) * 2 // 3]
+    return compose([""] * len(parts)) if best is None else best
+
+
+def _name_cost(name: str) -> float:
+    return 1.5 + len(name) / 4.5
+
+
+def _best_names(
+    parts: Sequence[Part], focus: Focus, known: set[str], room: float, price: float
+) -> list[tuple[int, str]]:
+    """(part, name), best first. Each name goes with the part that counts most."""
+    weights: dict[str, float] = {}
+    homes: dict[str, tuple[float, int]] = {}
+    for number, part in enumerate(parts):
+        for name, lines in part.outline.names.items():
+            if name not in known:
+                weight = part.weight * (1 + T.name_repeat * math.log(lines)) * part.outline.rarity[name]
+                weight /= 1 + len(part.outline.names) / T.name_crowd
+                weights[name] = weights.get(name, 0.0) + weight
+                homes[name] = max(homes.get(name, (0.0, 0)), (weight, number))
+    scored = []
+    for name, weight in weights.items():
+        overlap = sum([focus.terms.get(term, 0.0) for term in terms(name)])
+        gain = T.name_used if name in focus.used else T.name_path if "/" in name else 1.0
+        density = T.name * weight * gain * (1 + T.name_focus * overlap) / _name_cost(name)
+        if density >= price:
+            scored.append((-density, name))
+    best = []
+    for _, name in sorted(scored):
+        room -= _name_cost(name)
+        if room < 0:
+            break
+        best.append((homes[name][1], name))
+    return best
+
+
+def _with_names(parts: Sequence[Part], texts: list[str], names: Sequence[tuple[int, str]]) -> list[str]:
+    shown, listed = "\n".join(texts), set()
+    for number, name in sorted(names, key=lambda entry: -len(entry[1])):
+        if name not in shown:  # `a.b` also shows in `a.b.c`
+            shown += f" {name}"
+            listed.add((number, name))
+    for number in {number for number, _ in listed}:
+        own = ", ".join(name for name in parts[number].outline.names if (number, name) in listed)
+        texts[number] += f"\n(also names {own})" if texts[number] else f"(names {own})"
+    return texts
