@@ -1,0 +1,9 @@
+"""jev-gc for LangGraph graphs and LangChain agents."""
+
+from jevgc_core.errors import needs_extra
+
+with needs_extra("langgraph"):
+    from jevgc_langgraph.middleware import JevMiddleware
+    from jevgc_langgraph.node import JevContextNode
+
+__all__ = ["JevContextNode", "JevMiddleware"]
