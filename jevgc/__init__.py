@@ -4,15 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from jevgc._gc import JevGC as JevGC
     from jevgc_core.collector import View as View
     from jevgc_core.compaction import compact_history as compact_history
-
-    from jevgc._gc import JevGC as JevGC
     from jevgc_core.errors import InputError as InputError
     from jevgc_core.errors import JevGCError as JevGCError
     from jevgc_core.errors import SettingsError as SettingsError
     from jevgc_core.errors import StoreError as StoreError
     from jevgc_core.jev import JevClient as JevClient
+    from jevgc_core.library import ColdIndexEntry as ColdIndexEntry
+    from jevgc_core.records import Tier as Tier
+    from jevgc_core.regret import RegretFinding as RegretFinding
+    from jevgc_core.regret import Transition as Transition
     from jevgc_core.search.catalog import load_catalog as load_catalog
     from jevgc_core.search.engine import JevSearch as JevSearch
     from jevgc_core.search.find_tools import FIND_TOOLS_SPEC as FIND_TOOLS_SPEC
@@ -25,9 +28,14 @@ if TYPE_CHECKING:
     from jevgc_core.search.results import to_find_tools_result as to_find_tools_result
     from jevgc_core.search.selection import ToolSelector as ToolSelector
     from jevgc_core.search.skills import load_skills_from_dir as load_skills_from_dir
+    from jevgc_core.spans.record import SpanRecord as SpanRecord
+    from jevgc_core.stats import ArchiveStats as ArchiveStats
+    from jevgc_core.stats import Stats as Stats
 
 # A name loads on first use, so that a program pays only for what it uses.
 _HOMES = {
+    "ArchiveStats": "jevgc_core.stats",
+    "ColdIndexEntry": "jevgc_core.library",
     "FIND_TOOLS_SPEC": "jevgc_core.search.find_tools",
     "Hit": "jevgc_core.search.results",
     "InputError": "jevgc_core.errors",
@@ -36,11 +44,16 @@ _HOMES = {
     "JevGCError": "jevgc_core.errors",
     "JevSearch": "jevgc_core.search.engine",
     "LOAD_SKILL_SPEC": "jevgc_core.search.library",
+    "RegretFinding": "jevgc_core.regret",
     "SearchResult": "jevgc_core.search.results",
     "SettingsError": "jevgc_core.errors",
     "SkillLibrary": "jevgc_core.search.library",
+    "SpanRecord": "jevgc_core.spans.record",
+    "Stats": "jevgc_core.stats",
     "StoreError": "jevgc_core.errors",
+    "Tier": "jevgc_core.records",
     "ToolSelector": "jevgc_core.search.selection",
+    "Transition": "jevgc_core.regret",
     "View": "jevgc_core.collector",
     "afind_tools": "jevgc_core.search.find_tools",
     "compact_history": "jevgc_core.compaction",

@@ -1,19 +1,28 @@
 """The collector as users call it."""
 
+import asyncio
 import os
 from collections.abc import Callable, Mapping, Sequence
 from types import TracebackType
 from typing import Any
+from weakref import WeakSet
+
+from opentelemetry.metrics import MeterProvider
+from opentelemetry.trace import TracerProvider
 
 from jevgc_core.collector import Collector, Request, View
 from jevgc_core.errors import InputError, SettingsError
 from jevgc_core.formats import PLAIN
 from jevgc_core.jev import JevClient, Judge, connect
-from jevgc_core.library import ColdIndexEntry, Library, Transition
+from jevgc_core.library import ColdIndexEntry, Library
 from jevgc_core.messages import ref_of
 from jevgc_core.recall import recall_schema
+from jevgc_core.regret import RegretFinding, Transition
 from jevgc_core.settings import load_settings, read_config
+from jevgc_core.spans.inbox import Snapshot
+from jevgc_core.spans.record import SpanRecord
 from jevgc_core.stats import ArchiveStats, Stats
+from jevgc_core.telemetry import Telemetry
 from jevgc_core.tokens import estimate_tokens
 
 
@@ -25,6 +34,7 @@ class JevGC:
         store: A SQLite or PostgreSQL URL. `sqlite://` keeps everything in memory.
         client: A scorer to use in place of Jev.
         token_counter: Counts the tokens of a text, in place of the built-in estimate.
+        tracer_provider, meter_provider: Where our own spans and metrics go, in place of the global providers.
         settings: Any other setting of docs/settings.md. `JEVGC_*` variables give those not named here.
     """
 
@@ -35,6 +45,8 @@ class JevGC:
         *,
         client: JevClient | None = None,
         token_counter: Callable[[str], int] | None = None,
+        tracer_provider: TracerProvider | None = None,
+        meter_provider: MeterProvider | None = None,
         **settings: Any,
     ) -> None:
         self.settings = load_settings({"budget_tokens": budget_tokens, "store": store, **settings})
@@ -42,10 +54,15 @@ class JevGC:
             raise SettingsError("setting token_counter: must be a function from a text to its tokens")
         if client is not None and not isinstance(client, JevClient):
             raise SettingsError("setting client: must have the methods ask and aask")
-        self.judge = Judge(client or connect(self.settings.jev), self.settings.jev)
+        self._telemetry = Telemetry(tracer_provider, meter_provider)
+        self.judge = Judge(client or connect(self.settings.jev), self.settings.jev, observer=self._telemetry.on_request)
         self.collector = Collector(self.settings, token_counter or estimate_tokens, self.judge)
         self.library = Library(self.collector)
+        self.collector.observers.append(self._telemetry.on_call)
+        self.library.recall_observers.append(self._telemetry.on_recall)
+        self._inbox = self.library.inbox
         self._unnamed: set[str] = set()
+        self._attached: WeakSet[TracerProvider] = WeakSet()
 
     @classmethod
     def from_config(cls, path: str | os.PathLike[str], **overrides: Any) -> "JevGC":
@@ -84,6 +101,34 @@ class JevGC:
     async def arun(self, request: Request) -> View:
         return await self.judge.arun(self.collector.collect(request), offload=True)
 
+    def attach_to_tracer_provider(self, provider: TracerProvider) -> None:
+        """Take in the provider's tool and retrieval spans from now on, and report our own spans to it."""
+        from jevgc_core.spans.processor import attach  # it loads OpenTelemetry's SDK
+
+        if provider not in self._attached:
+            attach(provider, self._inbox, self.collector.tally)
+            self._attached.add(provider)
+            self._telemetry.prefer(provider)
+
+    async def observe(self, record: SpanRecord) -> str:
+        """Take in one span by hand, and give its ref."""
+        self._inbox.put(snapshot := Snapshot.of(record))
+        await asyncio.to_thread(self._inbox.flush)
+        return snapshot.entry.ref
+
+    def build_context(self, task: str = "", budget_tokens: int | None = None, thread: str | None = None) -> str:
+        """The task and the spans that have ended, as one text within the budget."""
+        return self.judge.run(self._inbox.context(task, budget_tokens, thread))
+
+    async def abuild_context(self, task: str = "", budget_tokens: int | None = None, thread: str | None = None) -> str:
+        return await self.judge.arun(self._inbox.context(task, budget_tokens, thread), offload=True)
+
+    def analyze_regret(
+        self, baseline_output: str = "", evicted_output: str = "", thread: str | None = None
+    ) -> list[RegretFinding]:
+        """Evicted items that the model recalled, or that only the answer from the full history drew on. Worst first."""
+        return self.library.regrets(self._name(thread), baseline_output, evicted_output)
+
     @property
     def recall_tool(self) -> dict[str, Any]:
         """The schema of the model's one tool, as OpenAI's chat API takes it."""
@@ -109,7 +154,7 @@ class JevGC:
         return self.library.cold_index(self._name(thread))
 
     def search_cold(self, query: str, thread: str | None = None, *, limit: int = 10) -> list[ColdIndexEntry]:
-        """What is hidden and matches `query` anywhere in its content, best first."""
+        """Hidden items and spans that match `query` anywhere in their content, best first."""
         return self.judge.run(self.library.search_cold(self._name(thread), query, limit))
 
     def rehydrate(self, span_id: str, thread: str | None = None) -> str:
@@ -130,19 +175,22 @@ class JevGC:
         return self.library.transitions(self._name(thread))
 
     def stats(self) -> Stats:
+        self._inbox.flush()
         jev = self.judge.stats()
         counts = dict(self.collector.tally.counts)
         return Stats(**counts, jev_requests=jev.requests, jev_failures=jev.failures, jev_cost_usd=jev.cost_usd)
 
     def archive_stats(self) -> ArchiveStats:
+        self._inbox.flush()
         return ArchiveStats(*self.collector.store.totals())
 
-    def forget(self, thread: str) -> None:
-        """Delete all that is stored of a thread."""
-        self.library.forget(str(thread))
+    def forget(self, thread: str | None) -> None:
+        """Delete all that is stored of a thread. None is the conversation without a name."""
+        self.library.forget(self._name(thread))
 
     def close(self) -> None:
         """Close the store's connections. They open again on the next use."""
+        self._inbox.flush()
         self.collector.store.database.close()
 
     def __enter__(self) -> "JevGC":
@@ -163,6 +211,7 @@ class JevGC:
     def _name(self, thread: object, messages: Sequence[Any] | None = None) -> str:
         if thread is not None or messages is not None:
             return self.collector.name_of(thread, messages or ())
-        if len(self._unnamed) > 1:
+        self._inbox.flush()
+        if len(self._unnamed) + self._inbox.has_own > 1:
             raise InputError("This JevGC has seen several conversations without a name: pass thread=")
-        return next(iter(self._unnamed), "unnamed")
+        return next(iter(self._unnamed)) if self._unnamed else self._inbox.default_thread()

@@ -3,6 +3,8 @@
 import logging
 import threading
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +38,9 @@ class Stats(_ByKey):
     """As the provider billed them, cached ones included."""
     provider_cache_read_tokens: int = 0
     provider_cache_write_tokens: int = 0
+    spans: int = 0
+    spans_dropped: int = 0
+    """Lost to a full queue."""
     jev_requests: int = 0
     jev_failures: int = 0
     jev_cost_usd: float = 0.0
@@ -54,12 +59,25 @@ class Tally:
     def __init__(self) -> None:
         self.counts: dict[str, Any] = Counter()
         self._lock = threading.Lock()
-        self._logged: set[tuple[str, type]] = set()
+        self._logged: set[object] = set()
 
     def add(self, **amounts: float) -> None:
         with self._lock:
             for name, amount in amounts.items():
                 self.counts[name] += amount
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._logged:
+            self._logged.add(message)
+            logger.warning(message)
+
+    @contextmanager
+    def sparing(self, doing: str) -> Iterator[None]:
+        """Spare the agent whatever fails inside."""
+        try:
+            yield
+        except Exception as error:
+            self.failed(doing, error)
 
     def failed(self, doing: str, error: Exception, *, expected: bool = False) -> None:
         """Count a failure that the agent is spared, and log the first of its kind."""

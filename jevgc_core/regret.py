@@ -1,0 +1,73 @@
+"""Which evictions were missed: those that the model recalled, and those that a better answer drew on."""
+
+import math
+import string
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from jevgc_core.digest import values_in
+from jevgc_core.recall import Shelf
+from jevgc_core.records import Tier
+from jevgc_core.search.text import terms
+
+RECALL_WEIGHT = 5.0
+VALUE_WEIGHT = 3.0  # an id or a figure is seldom said by chance
+
+
+@dataclass(frozen=True)
+class Transition:
+    span_id: str
+    source: str
+    """The tool's name, or `user` or `assistant`."""
+    from_tier: Tier
+    to_tier: Tier
+    reason: str
+    tokens: int
+    """The original's size."""
+    history_length: int
+    timestamp: float
+
+
+@dataclass(frozen=True)
+class RegretFinding:
+    span_id: str
+    score: float
+    """It orders the findings of one analysis, and means nothing beyond that."""
+    terms: list[str]
+    """Words of the baseline's answer that the other answer lacks and few items hold, the rarest first."""
+    recalls: int
+    """How often the model asked for it back."""
+    transition: Transition
+    """Its last eviction."""
+    reason: str
+    """Why it was evicted."""
+
+
+def find_regrets(
+    baseline: str, answer: str, shelf: Shelf, evictions: Mapping[str, Transition], recalls: Mapping[str, int]
+) -> list[RegretFinding]:
+    """`shelf` holds every item, evicted or not, since that is what tells a distinctive word from a common one."""
+    said, values = set(terms(answer)), set(terms(" ".join(values_in(baseline))))
+    words = (word.strip(string.punctuation) for word in dict.fromkeys(baseline.split()))
+    missed = {term: word for word in words for term in terms(word) if term not in said}
+    most_holders = max(math.isqrt(len(shelf.refs)), 1)
+    shelf.shortlist([], 0)  # brings the index up to date
+    weights: dict[str, dict[str, float]] = defaultdict(dict)
+    for term, word in missed.items():
+        holders, rarity = shelf.index.search([term], shelf.refs, most_holders + 1)
+        for ref in holders if len(holders) <= most_holders else ():
+            weights[ref][word] = weights[ref].get(word, 0) + rarity[term] * (VALUE_WEIGHT if term in values else 1)
+    findings = [
+        RegretFinding(
+            ref,
+            round(sum(weights[ref].values()) + RECALL_WEIGHT * recalls.get(ref, 0), 3),
+            sorted(weights[ref], key=weights[ref].__getitem__, reverse=True),
+            recalls.get(ref, 0),
+            transition,
+            transition.reason,
+        )
+        for ref, transition in evictions.items()
+        if ref in weights or ref in recalls
+    ]
+    return sorted(findings, key=lambda finding: -finding.score)
