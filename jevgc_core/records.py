@@ -82,11 +82,12 @@ class Record:
         """Name it by what it does, so that two processes that decide alike make one record."""
         unique = self.created if self.ref else ""
         decision = (self.kind, self.parent, self.prefix, self.changes, self.gone, self.bare, self.ceiling, self.wishes)
-        self.id = sha256(json.dumps([*decision, self.ref, unique]).encode()).hexdigest()[:16]
+        self.id = sha256(json.dumps([*decision, self.back, self.ref, unique]).encode()).hexdigest()[:16]
         return self
 
     def dumps(self) -> str:
-        return json.dumps({key: value for key, value in vars(self).items() if value or (key == "host" and value == 0)})
+        """Without the fields that have their default."""
+        return json.dumps({key: value for key, value in vars(self).items() if value != _DEFAULTS.get(key, self)})
 
     @classmethod
     def loads(cls, text: str) -> "Record":
@@ -94,4 +95,8 @@ class Record:
         record.changes = [Change(*change) for change in record.changes]
         record.moves = [Move(*move) for move in record.moves]
         record.recalled = [(ref, passage) for ref, passage in record.recalled]
+        record.tokens = (record.tokens[0], record.tokens[1])
         return record
+
+
+_DEFAULTS = {key: value for key, value in vars(Record("admission")).items() if key not in ("kind", "created")}

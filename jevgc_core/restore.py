@@ -3,6 +3,7 @@
 import json
 from base64 import b64decode, b64encode
 from collections.abc import Collection, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from jevgc_core.archive.store import Original
@@ -55,16 +56,20 @@ def restored(thread: Thread, history: History, raws: Sequence[Any]) -> list[Any]
     originals, removed = _replaced(thread, record, history)
     rest, messages = iter(raws), []
     for index in range(record.covers):
-        shown = None if index in removed else next(rest)
-        messages.append(originals.get(index, shown))
+        if index in removed:
+            messages.append(originals[index])
+        else:
+            messages.append(history.format.rejoin(originals[index], next(rest)) if index in originals else next(rest))
     return [*messages, *rest]
 
 
 def _maker(thread: Thread, history: History) -> Record | None:
     """The record behind the longest start of the history that is a view. Each prefix is looked up once."""
-    if history.looked_up[0] != len(thread.views) and history.looked_up[2]:
-        history.looked_up = (0, 0, None)
-    _, start, found = history.looked_up
+    known, start, found = history.looked_up
+    for link, record in islice(reversed(thread.views.items()), len(thread.views) - known) if start else ():
+        longest = found.view_length if found else 0
+        if longest < record.view_length <= start and history.link(record.view_length) == link:
+            found = record
     for entry in history.entries[start:] if thread.views else ():
         found = thread.views.get(entry.link, found)
     history.looked_up = (len(thread.views), len(history), found)
@@ -91,14 +96,17 @@ def _replaced(thread: Thread, record: Record, history: History) -> _Replaced:
                 parent = parent[key]
             parent[path[-1]] = texts[value] if kind == "ref" else b64decode(value)
         originals.update((int(index), history.format.load(tree)) for index, tree in trees.items())
-        removed = (removed | set(gone)) - set(back)
+        removed.update(gone)
+        removed.difference_update(back)
     thread.replaced = {record.id: _Replaced(originals, removed)}
     return _Replaced(originals, removed)
 
 
 def _whole(thread: Thread, refs: list[str]) -> dict[str, str]:
     found = thread.originals(refs)
-    if any(ref not in found or found[ref].keywords is not None for ref in refs):
+    if not found.keys() >= set(refs):
+        raise StoreError("This history cannot be restored: the store lacks part of it")
+    if any(original.keywords is not None for original in found.values()):
         raise StoreError("This history cannot be restored: archive.max_content_bytes has released part of it")
     return {ref: original.text for ref, original in found.items()}
 

@@ -1,6 +1,7 @@
 """Every setting, from arguments, a YAML file and `JEVGC_*` variables."""
 
 import os
+from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -24,15 +25,15 @@ PRICE_PRESETS = {
 
 
 class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class Prices(_Section):
     """What a cached and a newly cached input token cost, as shares of the plain input price."""
 
-    cache_read: float = Field(0.1, ge=0, le=1)
-    cache_write: float = Field(1.25, ge=1, le=10)
-    cache_minimum: int = Field(1024, ge=0)
+    cache_read: float = Field(default=0.1, ge=0, le=1)
+    cache_write: float = Field(default=1.25, ge=1, le=10)
+    cache_minimum: int = Field(default=1024, ge=0)
 
     def bill(self, tokens: int, cached: int) -> float:
         cached = cached if cached >= self.cache_minimum else 0
@@ -40,7 +41,7 @@ class Prices(_Section):
 
 
 class ArchiveSettings(_Section):
-    max_content_bytes: int | None = Field(None, ge=0)
+    max_content_bytes: int | None = Field(default=None, ge=0)
 
 
 class Settings(BaseSettings):
@@ -48,10 +49,10 @@ class Settings(BaseSettings):
         env_prefix="JEVGC_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
     )
 
-    budget_tokens: int | None = Field(None, ge=100)
-    store: str | None = Field(None, repr=False)  # a URL may hold a password
-    relevance_keep_threshold: float = Field(0.7, ge=0, le=1)
-    recall_tool_name: str = Field("recall", pattern=r"^[A-Za-z0-9_-]{1,64}$")
+    budget_tokens: int | None = Field(default=None, ge=100)
+    store: str | None = Field(default=None, min_length=1, repr=False)  # a URL may hold a password
+    relevance_keep_threshold: float = Field(default=0.7, ge=0, le=1)
+    recall_tool_name: str = Field(default="recall", pattern=r"^[A-Za-z0-9_-]{1,64}$")
     auto_recall: bool = True
     dense: bool = True
     thinking: Literal["strip", "keep"] = "strip"
@@ -75,13 +76,22 @@ class Settings(BaseSettings):
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-_SECTIONS: dict[str, type[BaseModel]] = {"prices": Prices, "archive": ArchiveSettings, "jev": JevSettings}
-_KEYS = [*Settings.model_fields, *(f"{name}.{key}" for name, model in _SECTIONS.items() for key in model.model_fields)]
+def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        yield prefix + name
+        if isinstance(field.default, BaseModel):
+            yield from _keys(type(field.default), f"{prefix}{name}.")
+
+
+KEYS = list(_keys(Settings))
 
 
 def load_settings(values: dict[str, Any]) -> Settings:
     """Settings from `values`, then from the environment. A mistake names its key."""
     _check_variables()
+    # Checked here, since pydantic-settings takes some names, such as `_env_file`, as orders to itself.
+    if unknown := [key for key in values if key not in Settings.model_fields]:
+        raise SettingsError("; ".join(map(_unknown, unknown)))
     try:
         return Settings(**{key: value for key, value in values.items() if value is not None})
     except ValidationError as error:
@@ -95,13 +105,13 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
     import yaml
 
     try:
-        values = yaml.safe_load(Path(path).read_bytes())
+        values = yaml.safe_load(Path(path).expanduser().read_bytes())
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise SettingsError(f"{path}, line {line}: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not YAML in UTF-8 or UTF-16: {error}") from None
     if not isinstance(values, dict | None):
         raise SettingsError(f"{path} must hold settings as `key: value` lines")
@@ -110,17 +120,23 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 def _explain(problem: Any) -> str:
     key = ".".join(map(str, problem["loc"]))
-    if problem["type"] != "extra_forbidden":
-        return f"setting {key}: {problem['msg']}"
-    leaves = {known.rpartition(".")[2]: known for known in _KEYS}
-    close = get_close_matches(key.lower(), [*_KEYS, *leaves], n=1, cutoff=0.55)
-    hint = f"did you mean {leaves.get(close[0], close[0])}?" if close else f"known are {', '.join(_KEYS)}"
+    return _unknown(key) if problem["type"] == "extra_forbidden" else f"setting {key}: {problem['msg']}"
+
+
+def _unknown(key: str) -> str:
+    if "." in key and key in KEYS:
+        section, _, name = key.partition(".")
+        return f"unknown setting {key}: nest it, as in {section}: {{{name}: ...}}"
+    # A key of a section is also looked for without the section, in case that is what was left out.
+    names = {known.rpartition(".")[2]: known for known in KEYS if known.count(".") == 1} | {k: k for k in KEYS}
+    close = get_close_matches(key.lower(), names, n=1, cutoff=0.55)
+    hint = f"did you mean {names[close[0]]}?" if close else f"known are {', '.join(Settings.model_fields)}"
     return f"unknown setting {key}: {hint}"
 
 
 def _check_variables() -> None:
     """pydantic-settings passes over a misspelt variable in silence."""
-    known = [key.replace(".", "__").upper() for key in _KEYS]
+    known = [key.replace(".", "__").upper() for key in KEYS]
     for name in os.environ:
         key = name.upper().removeprefix("JEVGC_")
         unknown = name.upper().startswith("JEVGC_") and key.partition("__")[0] not in known

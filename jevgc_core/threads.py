@@ -3,11 +3,10 @@
 import os
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
-from jevgc_core.archive.database import ConflictError
 from jevgc_core.archive.index import Index
 from jevgc_core.archive.store import Original, Store
 from jevgc_core.errors import StoreError
@@ -17,8 +16,12 @@ from jevgc_core.layout import Layout
 from jevgc_core.records import Move, Record, Tier
 
 MAX_BRANCHES = 16
-MAX_CACHED_BYTES = 100_000_000
 MAX_WRITE_TRIES = 20
+_OUTLINED_CHARS = 500_000  # about the most that the ledger and the digests keep outlines of
+MAX_HELD_BYTES = 120_000_000
+"""For histories and records. A thread that is let go is read again in full on its next call."""
+MAX_DERIVED_BYTES = 40_000_000
+"""For outlines and search indexes, which are larger, and needed only by a collection or a search."""
 
 
 class Thread:
@@ -27,7 +30,7 @@ class Thread:
     def __init__(self, name: str, store: Store) -> None:
         self.name, self.store = name, store
         self.lock = threading.RLock()
-        self.users = self.weight = 0
+        self.users = 0
         self.warned_over_budget = False
         self.clear()
 
@@ -47,9 +50,9 @@ class Thread:
         """What `restore` has unpacked, by record."""
         self._children: dict[str, list[Record]] = defaultdict(list)
         self._newest = (0, "")
-        self._unsaved: list[Record] = []
+        self._unsaved: dict[str, Record] = {}
         self._unsaved_texts: dict[str, Original] = {}
-        self._record_bytes = 0
+        self._record_bytes = self._outlined_chars = 0
 
     def sync(self) -> None:
         """Take in what other processes have written."""
@@ -60,38 +63,40 @@ class Thread:
         if number and (not news or news.pop(0).id != known):  # the thread was forgotten
             self.clear()
             number, news = 0, self.store.records(self.name)
+        if not news:
+            return
+        self._newest = (number + len(news), news[-1].id)
+        if self._unsaved:
+            self.branches = [Layout(layout.history) for layout in self.branches]
         for record in news:
             self._learn(record)
+            self._unsaved.pop(record.id, None)
+        for parent in {record.parent for record in self._unsaved.values()}:
             # Of two decisions from the same point, the stored one holds.
-            self._children[record.parent].sort(key=lambda child: child.id in {r.id for r in self._unsaved})
-        if news:
-            self._newest = (number + len(news), news[-1].id)
-            stored = {record.id for record in news}
-            if self._unsaved:
-                self._unsaved = [record for record in self._unsaved if record.id not in stored]
-                self.branches = [Layout(layout.history) for layout in self.branches]
+            self._children[parent].sort(key=lambda child: child.id in self._unsaved)
 
     def add(self, record: Record, texts: Iterable[Original] = ()) -> None:
         """Hold a record, and the originals that it hides, until `save`."""
         if record.id not in self.records:
             self._learn(record)
-            self._unsaved.append(record)
-            self._unsaved_texts.update((text.ref, text) for text in texts)
+            self._unsaved[record.id] = record
+            for text in texts:
+                self._unsaved_texts[text.ref] = text
+                if record.kind == "collection" or text.ref in self.hidden:
+                    self._outlined_chars += min(len(text.text), _OUTLINED_CHARS) if text.kind == "text" else 0
 
     def save(self) -> bool:
         """Write what is held, and say whether another process got in between. On failure it stays held."""
         for tries in range(MAX_WRITE_TRIES):
-            if not self._unsaved:
-                self._unsaved_texts.clear()
-                return tries > 0
-            try:
-                self.store.append(self.name, self._newest[0] + 1, self._unsaved, self._unsaved_texts.values())
-            except ConflictError:
-                self.sync()
-            else:
-                self._newest = (self._newest[0] + len(self._unsaved), self._unsaved[-1].id)
-                self._unsaved, self._unsaved_texts = [], {}
-                return tries > 0
+            if self._unsaved:
+                new = list(self._unsaved.values())
+                if not self.store.append(self.name, self._newest, new, self._unsaved_texts.values()):
+                    self.sync()
+                    continue
+                self._newest = (self._newest[0] + len(new), new[-1].id)
+                self._unsaved.clear()
+            self._unsaved_texts.clear()
+            return tries > 0
         raise StoreError(f"Thread {self.name} is written by too many processes at once")
 
     def originals(self, refs: Iterable[str], *, touch: bool = False) -> dict[str, Original]:
@@ -113,29 +118,34 @@ class Thread:
             self.views[bytes.fromhex(record.view)] = record
         for move in record.moves:
             self.places[move.ref] = move
-            if move.after == Tier.HOT:
+            if move.after == "hot":
                 self.hidden.pop(move.ref, None)
             else:
                 self.hidden[move.ref] = Tier(move.after)
-        texts = sum(len(change.text) for change in record.changes) + len(record.index)
-        self._record_bytes += 1500 + texts + 400 * len(record.moves)
+        self._record_bytes += 1500 + len(record.index) + 300 * len(record.moves)
+        for change in record.changes:
+            self._record_bytes += 200 + 2 * len(change.text)
 
     def branch(self, raws: Sequence[Any], format: Format, counter: Counter) -> Layout:
         """The branch for this history. Only messages that no branch has seen are read."""
-        states = format.states(raws)
-        best, shared = None, 0
-        for layout in self.branches:
-            length = layout.history.shared_length(raws, states) if layout.history.format is format else -1
-            if length > shared or length == len(layout.history) >= shared:
-                best, shared = layout, length
-            if best and shared == len(best.history):
-                self.branches.remove(best)
+        states, branches = format.states(raws), self.branches
+        nearest, most = None, 0
+        for place, layout in enumerate(branches):
+            history = layout.history
+            if history.format is not format:
+                continue
+            shared = history.shared_length(raws, states)
+            if shared == len(history.entries) >= most:
+                if place:
+                    branches.insert(0, branches.pop(place))
                 break
+            if shared > most:
+                nearest, most = history, shared
         else:
-            best = Layout(best.history.fork(shared) if best else History(format, counter))
-        self.branches = [best, *self.branches[: MAX_BRANCHES - 1]]
-        best.history.extend(raws, states)
-        return best
+            layout = Layout(nearest.fork(most) if nearest else History(format, counter))
+            self.branches = [layout, *branches[: MAX_BRANCHES - 1]]
+        layout.history.extend(raws, states)
+        return layout
 
     def catch_up(self, layout: Layout) -> None:
         """Apply the records that were made for this history, and no other."""
@@ -148,11 +158,38 @@ class Thread:
             else:
                 return
 
-    def estimated_bytes(self) -> int:
-        histories = sum(
-            min(20 * h.chars, 2 * h.chars + 3_000_000) + 1500 * len(h) for h in (b.history for b in self.branches)
-        )
-        return 5000 + histories + self._record_bytes + 60 * self.index.entries
+    def estimated_bytes(self) -> tuple[int, int]:
+        """What is held, and what is derived from it and can be shed. The factors are measured."""
+        held = 5000 + self._record_bytes
+        for layout in self.branches:
+            held += layout.history.chars * 3 // 2 + 1500 * len(layout.history.entries)
+        outlined = min(self._outlined_chars, _OUTLINED_CHARS)
+        return held, 30 * outlined + 100 * self.index.entries + 600 * len(self.keywords)
+
+    def shed(self) -> None:
+        self.index, self.keywords, self._outlined_chars = Index(), {}, 0
+        for layout in self.branches:
+            for step in layout.history.steps:
+                step.told.clear()
+                for item in (*step.results, *step.texts):
+                    item.outline = None
+
+
+class _Weights(OrderedDict[Thread, int]):
+    """Bytes by thread, the least recently used first."""
+
+    total = 0
+
+    def weigh(self, thread: Thread, weight: int) -> None:
+        self.total += weight - self.pop(thread, 0)
+        if weight:
+            self[thread] = weight
+
+    def excess(self, limit: int, spared: Thread) -> Thread | None:
+        """The next thread to take off, which is never one in use."""
+        if self.total <= limit:
+            return None
+        return next((thread for thread in self if not thread.users and thread is not spared), None)
 
 
 class Threads:
@@ -163,30 +200,66 @@ class Threads:
         self._start()
 
     def _start(self) -> None:
-        self._pid, self._lock = os.getpid(), threading.Lock()
-        self._threads: OrderedDict[str, Thread] = OrderedDict()
-        self._weight = 0
+        self._lock = threading.Lock()
+        self._threads: dict[str, Thread] = {}
+        self._held, self._derived = _Weights(), _Weights()
+        self._pid = os.getpid()
 
-    @contextmanager
-    def use(self, name: str) -> Iterator[Thread]:
+    def use(self, name: str) -> "_Use":
+        """For `with`: the thread, locked."""
+        return _Use(self, name)
+
+    def flush(self) -> None:
+        """Write what a failing store has left unsaved."""
+        for name in list(self._threads):
+            with self.use(name) as thread:
+                thread.save()
+
+    def _take(self, name: str) -> Thread:
         if self._pid != os.getpid():  # a lock may have been held at the fork
             self._start()
         with self._lock:
-            thread = self._threads.get(name) or self._threads.setdefault(name, Thread(name, self._store))
-            self._threads.move_to_end(name)
+            thread = self._threads.get(name)
+            if thread is None:
+                thread = self._threads[name] = Thread(name, self._store)
             thread.users += 1
-        weight = thread.weight
+        return thread
+
+    def _give_back(self, thread: Thread, held: int, derived: int) -> None:
+        leaving = []
+        with self._lock:
+            thread.users -= 1
+            self._held.weigh(thread, held)
+            self._derived.weigh(thread, derived)
+            while oldest := self._held.excess(MAX_HELD_BYTES, thread):
+                self._held.weigh(oldest, 0)
+                self._derived.weigh(oldest, 0)
+                leaving.append(self._threads.pop(oldest.name))
+            while oldest := self._derived.excess(MAX_DERIVED_BYTES, thread):
+                self._derived.weigh(oldest, 0)
+                oldest.shed()
+        for oldest in leaving:
+            with suppress(StoreError):  # its own call has counted the failure
+                oldest.save()
+
+
+class _Use:
+    """A class, since a generator would add a few microseconds to every model call."""
+
+    __slots__ = ("_name", "_thread", "_threads")
+
+    def __init__(self, threads: Threads, name: str) -> None:
+        self._threads, self._name = threads, name
+
+    def __enter__(self) -> Thread:
+        self._thread = self._threads._take(self._name)
+        self._thread.lock.acquire()
+        return self._thread
+
+    def __exit__(self, *_: object) -> None:
+        thread = self._thread
         try:
-            with thread.lock:
-                yield thread
-                weight = thread.estimated_bytes()
+            held, derived = thread.estimated_bytes()
         finally:
-            with self._lock:
-                thread.users -= 1
-                self._weight += weight - thread.weight
-                thread.weight = weight
-                while self._weight > MAX_CACHED_BYTES:
-                    oldest = next(iter(self._threads.values()))
-                    if oldest.users or oldest is thread:
-                        break
-                    self._weight -= self._threads.pop(oldest.name).weight
+            thread.lock.release()
+        self._threads._give_back(thread, held, derived)

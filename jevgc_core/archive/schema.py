@@ -26,7 +26,7 @@ records = Table(
     "jevgc_records",
     metadata,
     Column("thread", Text, primary_key=True),
-    # Numbered per thread and without gaps, so that a writer who has missed a record finds its number taken.
+    # Numbered per thread and without gaps, so that a process can ask for what it has missed.
     Column("seq", Integer, primary_key=True, autoincrement=False),
     Column("id", Text, nullable=False),
     Column("created", Double, nullable=False),
@@ -54,7 +54,8 @@ def _create_tables(connection: Connection) -> None:
 MIGRATIONS: list[Callable[[Connection], None]] = [_create_tables]
 """Entry n takes a store from format n to format n + 1. New ones go at the end."""
 
-_POSTGRES_LOCK = 0x6A65766763
+LOCK_SPACE = 0x6A657667
+"""Sets our advisory locks on PostgreSQL apart from those of other programs."""
 
 
 def stored_format(connection: Connection) -> int:
@@ -64,7 +65,7 @@ def stored_format(connection: Connection) -> int:
     version: int = max(connection.scalars(select(versions.c.version)), default=0)
     if version > len(MIGRATIONS):
         raise StoreFormatError(
-            f"The store {connection.engine.url} has format {version}, and this jev-gc reads up to "
+            f"The store {connection.engine.url.set(query={})} has format {version}, and this jev-gc reads up to "
             f"format {len(MIGRATIONS)}. Upgrade jev-gc, or name another store."
         )
     return version
@@ -75,8 +76,9 @@ def migrate(connection: Connection) -> None:
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")
     else:
-        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_POSTGRES_LOCK})")
+        connection.exec_driver_sql("BEGIN")
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({LOCK_SPACE})")
     for version in range(stored_format(connection), len(MIGRATIONS)):
         MIGRATIONS[version](connection)
         connection.execute(versions.insert().values(version=version + 1))
-    connection.commit()
+    connection.exec_driver_sql("COMMIT")
