@@ -70,6 +70,8 @@ class Replay:
     tiers: list[dict[Tier, int]]
     """Per call, the tokens of digests (WARM) and of the ledger (COLD). The rest of the prompt is HOT."""
     records: list[Record]
+    record_calls: list[int]
+    """The call, from 1, at which each record was made."""
     items: dict[str, Item]
     over_budget: int
     failures: int
@@ -113,24 +115,32 @@ def replay(
     transcript: Transcript,
     settings: Settings | None = None,
     judge: Judge | None = None,
-    on_call: Callable[[], object] = lambda: None,
+    progress: Callable[[int], object] = lambda messages: None,
 ) -> Replay:
-    """Score jev-gc on `transcript`. It stores nothing, and asks Jev only through a `judge` that is passed."""
+    """Score jev-gc on `transcript`. It stores nothing, and asks Jev only through a `judge` that is passed.
+
+    `progress` is told how many more messages are done.
+    """
     settings = (settings or load_settings({})).model_copy(update={"store": "sqlite://"})
     judge = judge or Judge(None)
     collector = Collector(settings, estimate_tokens, judge)
     tools = [*transcript.tools, recall_schema(settings.recall_tool_name)]
     tiers: list[dict[Tier, int]] = []
     by_head: dict[str, dict[Tier, int]] = {}
+    record_calls: list[int] = []
+    done = 0
 
     def manager(history: list[Any]) -> list[Any]:
+        nonlocal done
         view = judge.run(collector.collect(Request(history, _THREAD, tools=tools, keeps_originals=True, strict=True)))
         with collector.threads.use(_THREAD) as thread:
             head = thread.branches[0].head if thread.branches else ""
             if head not in by_head:
                 by_head[head] = _stand_ins(thread.branches[0] if head else None)
-        tiers.append(by_head[head])
-        on_call()
+            tiers.append(by_head[head])
+            record_calls.extend([len(tiers)] * (len(thread.records) - len(record_calls)))
+        progress(len(history) - done)
+        done = len(history)
         return view.messages
 
     own = estimate_tokens(to_json(transcript.tools)) if transcript.tools else 0
@@ -139,8 +149,10 @@ def replay(
     with collector.threads.use(_THREAD) as thread:
         records, items = list(thread.records.values()), thread.branches[0].history.items if thread.branches else {}
     collector.store.database.close()
+    progress(len(transcript.messages) - done)
     counts, budget = collector.tally.counts, settings.budget_tokens or DEFAULT_BUDGET
-    return Replay(transcript.name, budget, result, tiers, records, items, counts["over_budget"], counts["failures"])
+    over_budget, failures = counts["over_budget"], counts["failures"]
+    return Replay(transcript.name, budget, result, tiers, records, record_calls, items, over_budget, failures)
 
 
 def _stand_ins(layout: Layout | None) -> dict[Tier, int]:

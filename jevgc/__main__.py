@@ -1,0 +1,3 @@
+from jevgc.cli import main
+
+main(prog_name="jev-gc")

@@ -1,0 +1,1 @@
+"""Report pages and the playground. Only `pages`, `charts` and `playground` need the [web] extra."""
