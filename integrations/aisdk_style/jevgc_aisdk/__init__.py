@@ -1,0 +1,5 @@
+"""jev-gc for loops in the manner of the AI SDK: one function that prepares each step."""
+
+from jevgc_aisdk._prepare import PrepareStep, Step, jev_prepare_step
+
+__all__ = ["PrepareStep", "Step", "jev_prepare_step"]

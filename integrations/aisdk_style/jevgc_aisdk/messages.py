@@ -22,10 +22,14 @@ class VercelFormat(Format):
 
     def write(self, raw: Any, edit: Edit) -> Any:
         parts = list(raw.parts)
-        results, texts = ([at for at, part in enumerate(parts) if part.kind == kind] for kind in ("tool_result", "text"))
+        results, texts = (
+            [at for at, part in enumerate(parts) if part.kind == kind] for kind in ("tool_result", "text")
+        )
         for slot, text in edit.results.items():
             # `result` is for code, and stays as it is.
-            parts[results[slot]] = parts[results[slot]].model_copy(update={"model_input": text, "model_input_kind": "json"})
+            parts[results[slot]] = parts[results[slot]].model_copy(
+                update={"model_input": text, "model_input_kind": "json"}
+            )
         if edit.text is not None:
             parts[texts[-1]] = parts[texts[-1]].model_copy(update={"text": edit.text})
             parts = [part for at, part in enumerate(parts) if at not in texts[:-1]]
@@ -55,7 +59,12 @@ def _block(part: Any) -> Fields:
         case "reasoning":
             return {"type": "reasoning", "text": part.text, "providerOptions": part.provider_metadata}
         case "tool_call":
-            return {"type": "tool-call", "toolCallId": part.tool_call_id, "toolName": part.tool_name, "input": _arguments(part.tool_args)}
+            return {
+                "type": "tool-call",
+                "toolCallId": part.tool_call_id,
+                "toolName": part.tool_name,
+                "input": _arguments(part.tool_args),
+            }
         case "tool_result":
             return {"type": "tool-result", "toolCallId": part.tool_call_id, "output": _output(part)}
     return {"type": part.kind, **part.model_dump(exclude={"id", "kind"})}

@@ -1,0 +1,148 @@
+"""`jev_prepare_step`: the tools, and the messages, for each step of a loop."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from jevgc import JevGC
+from jevgc_aisdk._toolbox import Toolbox
+from jevgc_core.collector import Request, View
+from jevgc_core.errors import SettingsError
+from jevgc_core.formats import format_of
+from jevgc_core.retry import Retries
+from jevgc_core.search.engine import JevSearch
+from jevgc_core.search.find_tools import FIND_TOOLS, FIND_TOOLS_SPEC, find_tools
+from jevgc_core.search.selection import ToolSelector
+
+
+def jev_prepare_step(
+    tools: Iterable[Any] | Mapping[str, Any] | JevSearch,
+    always_active: Iterable[str] = (),
+    top_k: int = 5,
+    *,
+    gc: JevGC | None = None,
+    find_tools: bool = True,
+) -> "PrepareStep":
+    """A function to call before each model call. One serves any number of conversations.
+
+    Args:
+        tools: All the tools, as a list, a dict by name, or a `JevSearch` of them.
+        always_active: The names of tools that are never hidden.
+        top_k: How many tools a user turn picks.
+        gc: Also collect the messages, and offer the recall tool.
+        find_tools: Offer `find_tools`, so that a miss is no dead end.
+    """
+    return PrepareStep(tools, always_active, top_k, gc, find_tools)
+
+
+@dataclass(frozen=True)
+class Step:
+    """What to send in one model call."""
+
+    active_tools: list[str]
+    tools: Any
+    """The caller's own objects, and ours in the same shape. A dict if a dict was given, else a list."""
+    messages: list[Any]
+    """Collected if there is a `gc`, else as given."""
+    view: View | None
+    _owner: "PrepareStep" = field(repr=False, compare=False)
+    _request: Request = field(repr=False, compare=False)
+    _retries: Retries = field(repr=False, compare=False)
+
+    def answer(self, name: str, arguments: str | Mapping[str, Any]) -> str | None:
+        """The result of a call of `find_tools` or the recall tool. None for a tool of the caller's."""
+        return self._owner._answer(self._request, name, _parsed(arguments))
+
+    async def aanswer(self, name: str, arguments: str | Mapping[str, Any]) -> str | None:
+        return await asyncio.to_thread(self.answer, name, arguments)
+
+    def retry(self, error: Exception) -> "Step":
+        """The step to send after the provider refused this one. It raises `error` if collecting cannot help."""
+        gc = self._owner.gc
+        if gc and self.view and (request := self._retries.after(error)):
+            view = gc.run(request)
+            if self._retries.helped(self.view, view):
+                return replace(self, messages=view.messages, view=view)
+        raise error
+
+    async def aretry(self, error: Exception) -> "Step":
+        return await asyncio.to_thread(self.retry, error)
+
+
+class PrepareStep:
+    """What `jev_prepare_step` returns."""
+
+    def __init__(
+        self, tools: Any, always_active: Iterable[str], top_k: int, gc: JevGC | None, offer_find_tools: bool
+    ) -> None:
+        if not isinstance(gc, JevGC | None):
+            raise SettingsError(f"gc must be a JevGC, not {type(gc).__name__}")
+        if isinstance(tools, JevSearch):
+            search, tools = tools, [item.original for item in tools.items]
+        else:
+            search = JevSearch()
+            search.judge = gc.judge if gc else search.judge
+        extras = [*([FIND_TOOLS_SPEC] if offer_find_tools else []), *([gc.recall_tool["function"]] if gc else [])]
+        self.gc, self._toolbox = gc, Toolbox(tools, extras)
+        always = self._toolbox.known(always_active, "always_active")
+        always += [gc.settings.recall_tool_name] if gc else []
+        self._selector = ToolSelector(search, top_k=top_k, always_active=always)
+
+    def __call__(
+        self,
+        messages: Sequence[Any],
+        *,
+        thread: str | None = None,
+        system: str | Sequence[Any] | None = None,
+        keep: Iterable[str] = (),
+    ) -> Step:
+        """`messages` is the original history, or an earlier step's `messages` with what came since.
+
+        `system` is a system prompt that is not among them. `keep` names tools that this call must declare, such as
+        a forced one. Without `thread`, a conversation is known by how it begins.
+        """
+        format_of(messages)  # refuses anything but a list
+        gc, schemas, messages = self.gc, self._toolbox.schemas, list(messages)
+        keep = self._toolbox.known(keep, "keep")
+        history = (gc and gc.collector.guard(lambda: gc.restore(messages, thread))) or messages
+        selection = self._selector.select(history, schemas, thread=thread, keep=keep)
+        request = gc._request(messages, thread, selection.tools, system) if gc else Request(messages)
+        view = gc.run(request) if gc else None
+        if gc and view and view.collected:
+            selection = self._selector.select(history, schemas, thread=thread, keep=keep, cache_lost=True)
+            if selection.changed:
+                request = replace(request, tools=selection.tools)
+                view = gc.run(request)
+        tools = self._toolbox.objects(selection.tools)
+        return Step(selection.names, tools, view.messages if view else messages, view, self, request, Retries(request))
+
+    async def acall(
+        self,
+        messages: Sequence[Any],
+        *,
+        thread: str | None = None,
+        system: str | Sequence[Any] | None = None,
+        keep: Iterable[str] = (),
+    ) -> Step:
+        """The same, without blocking the event loop."""
+        return await asyncio.to_thread(self, messages, thread=thread, system=system, keep=keep)
+
+    def _answer(self, request: Request, name: str, arguments: Mapping[str, Any]) -> str | None:
+        if name == FIND_TOOLS and name in self._toolbox.ours:
+            search = self._selector.search_among(self._toolbox.schemas)
+            return find_tools(search, arguments.get("query", ""), self._selector.top_k)
+        if self.gc and name in self._toolbox.ours:
+            ref, query, offset = map(arguments.get, ("ref", "query", "offset"))
+            return self.gc.recall(ref, query, offset, request.thread, request.messages)
+        return None
+
+
+def _parsed(arguments: str | Mapping[str, Any]) -> Mapping[str, Any]:
+    """A model may write anything. Our tools answer missing arguments by saying what they need."""
+    try:
+        parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        return {}
+    return parsed if isinstance(parsed, Mapping) else {}
