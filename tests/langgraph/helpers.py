@@ -54,7 +54,7 @@ def reader():
         if words[0] == "read":
             n = int(last.tool_call_id.removeprefix("read")) + 1 if isinstance(last, ToolMessage) else int(words[1])
             return calling("read", f"read{n}", n=n) if n < int(words[2]) else AIMessage("done")
-        if last.type == "human" and "=" in words[-1]:
+        if last.type == "human" and "=" in " ".join(words):
             name, _, value = " ".join(words[1:]).partition("=")
             return calling(words[0], **{name: value})
         return AIMessage("done")
