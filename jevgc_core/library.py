@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any, Literal
 
 from jevgc_core.archive.index import keywords
@@ -149,7 +150,7 @@ class Library:
             self._collector.store.forget(name)
 
     def _find(self, thread: Thread, ref: str) -> Original:
-        found = self._collector.guard(lambda: thread.originals([ref], touch=True)) or {}
+        found: dict[str, Original] = self._collector.guard(lambda: thread.originals([ref], touch=True)) or {}
         if ref in found and found[ref].kind != "messages":
             return found[ref]
         for layout in thread.branches:
@@ -166,7 +167,7 @@ def _searchable(thread: Thread, log: SpanLog) -> Collection[str]:
     """What is hidden, and every span: nobody but the archive holds those."""
     if not log.entries:
         return thread.hidden
-    others = thread.hidden.keys() - log.spans.keys() - log.asides
+    others = set(filterfalse(log.spans.__contains__, thread.hidden)) - log.asides
     return {*log.spans, *others} if others else log.spans
 
 

@@ -3,7 +3,7 @@
 import math
 import string
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from jevgc_core.digest import values_in
@@ -48,16 +48,14 @@ def find_regrets(
     baseline: str, answer: str, shelf: Shelf, evictions: Mapping[str, Transition], recalls: Mapping[str, int]
 ) -> list[RegretFinding]:
     """`shelf` holds every item, evicted or not, since that is what tells a distinctive word from a common one."""
-    said, values = set(terms(answer)), set(terms(" ".join(values_in(baseline))))
-    words = (word.strip(string.punctuation) for word in dict.fromkeys(baseline.split()))
-    missed = {term: word for word in words for term in terms(word) if term not in said}
-    most_holders = max(math.isqrt(len(shelf.refs)), 1)
+    said, most_holders = set(terms(answer)), max(math.isqrt(len(shelf.refs)), 1)
+    words = {tuple(terms(word)): word.strip(string.punctuation) for word in dict.fromkeys(baseline.split())}
     shelf.shortlist([], 0)  # brings the index up to date
     weights: dict[str, dict[str, float]] = defaultdict(dict)
-    for term, word in missed.items():
-        holders, rarity = shelf.index.search([term], shelf.refs, most_holders + 1)
+    for parts, word in words.items():
+        holders = _holders(shelf, parts) if not said.issuperset(parts) else ()
         for ref in holders if len(holders) <= most_holders else ():
-            weights[ref][word] = weights[ref].get(word, 0) + rarity[term] * (VALUE_WEIGHT if term in values else 1)
+            weights[ref][word] = math.log(1 + len(shelf.refs) / len(holders)) * (VALUE_WEIGHT if values_in(word) else 1)
     findings = [
         RegretFinding(
             ref,
@@ -71,3 +69,11 @@ def find_regrets(
         if ref in weights or ref in recalls
     ]
     return sorted(findings, key=lambda finding: -finding.score)
+
+
+def _holders(shelf: Shelf, parts: Sequence[str]) -> Collection[str]:
+    """The items that hold every term of a word, such as both halves of `1834.20`."""
+    refs = shelf.refs
+    for term in parts:
+        refs = set(shelf.index.search([term], refs, len(refs))[0])
+    return refs

@@ -1,0 +1,1 @@
+from tests.core.conftest import gc, new_gc  # noqa: F401
