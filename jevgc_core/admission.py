@@ -3,7 +3,7 @@
 from jevgc_core.digest import dense
 from jevgc_core.history import Item, Step
 from jevgc_core.layout import Layout
-from jevgc_core.records import Change, How, Move, Record, Tier
+from jevgc_core.records import Change, How, Move, Tier
 from jevgc_core.rules import names_file
 from jevgc_core.stubs import page_of, twin_of, waterline
 from jevgc_core.tuning import T
@@ -17,37 +17,38 @@ MAX_TWIN_STEPS = 50
 
 class Admission:
     def __init__(self) -> None:
-        self.record = Record("admission")
+        self.changes: list[Change] = []
+        self.moves: list[Move] = []
         self.hows: dict[Item, How] = {}
         self.spellings: dict[Item, tuple[str, int]] = {}
 
     def show(self, item: Item, how: How, reason: str, text: str = "") -> None:
         after = Tier.WARM if how == "paged" else Tier.HOT
         self.hows[item] = how
-        self.record.changes.append(Change(item.index, item.slot, how, text))
-        self.record.moves.append(Move(item.ref, item.source, Tier.HOT.value, after.value, reason, item.tokens))
+        self.changes.append(Change(item.index, item.slot, how, text))
+        self.moves.append(Move(item.ref, item.source, Tier.HOT.value, after.value, reason, item.tokens))
 
 
-def admit(turn: Turn) -> Admission:
-    """What changes in the messages that have not been sent yet."""
-    layout, admission = turn.layout, Admission()
-    first = len(turn.history.steps)
-    while first and turn.history.steps[first - 1].end > layout.settled:
-        first -= 1
-    for step in turn.history.steps[first:]:
+def admit(turn: Turn) -> Admission | None:
+    """What changes in the messages that have not been sent yet, if anything."""
+    layout, entries = turn.layout, turn.history.entries
+    if layout.settled == len(entries):
+        return None
+    admission = Admission()
+    for step in turn.history.steps[entries[layout.settled].step :]:
         for item in step.texts:
             if item.index >= layout.settled and item.role == "user" and item.tokens > turn.budget:
                 admission.show(item, "paged", "larger than the budget", page_of(turn, item, turn.budget * T.page))
         _admit_results(turn, step, admission)
-    return admission
+    return admission if admission.hows else None
 
 
 def respell(turn: Turn, item: Item) -> tuple[str, int] | None:
     """The dense spelling and its size, where one is allowed and worth it."""
     if item.tokens < MIN_DENSE_TOKENS or item.has_media or not turn.settings.dense:
         return None
-    text = dense(item.text)
-    if len(text) >= len(item.text) or not text.strip() or names_file(item.call):
+    text = item.text if names_file(item.call) else dense(item.text)
+    if len(text) >= len(item.text) or not text.strip():
         return None
     tokens = turn.history.count(text)
     return (text, tokens) if tokens <= item.tokens * (1 - MIN_DENSE_SAVING) else None
@@ -67,13 +68,13 @@ def _admit_results(turn: Turn, step: Step, admission: Admission) -> None:
             spellings[item] = spelling
         sizes[item] = spelling[1] if spelling else item.tokens
 
-    cap, total = float("inf"), sum(sizes.values())
+    cap, total = float("inf"), sum(item.tokens for item in sizes)
     if total > turn.budget * T.page_at:
         reads_file = any(names_file(item.call) for item in sizes)
         if not reads_file or total > turn.budget * T.file_page_at:
             cap = max(waterline(list(sizes.values()), turn.budget * T.page), STUB_TOKENS)
     for item, size in sizes.items():
-        if size > cap * 1.2:
+        if size > cap * T.slack or (item.tokens > turn.budget * T.page_at and cap < 1e9):
             spellings.pop(item, None)
             text = page_of(turn, item, cap, _recent_pages(layout, item))
             admission.show(item, "paged", "too large for the budget", text)

@@ -6,11 +6,13 @@ from jevgc_core.admission import MIN_TWIN_TOKENS, respell
 from jevgc_core.history import TEXT, Item, Step
 from jevgc_core.ledger import index_of, write_ledger
 from jevgc_core.messages import ref_of
+from jevgc_core.recall import original_of
 from jevgc_core.records import Change, How, Move, Record, Tier
-from jevgc_core.rules import describe, is_stale
+from jevgc_core.rules import is_stale
 from jevgc_core.schedule import choose_plan
 from jevgc_core.stubs import digest_of, page_of, twin_of
 from jevgc_core.tiers import Plan, apply_rules, rank_open, result_size
+from jevgc_core.tuning import T
 from jevgc_core.turn import Turn
 
 HOST_CANDIDATES = 6
@@ -23,17 +25,12 @@ Showing = dict[Item, tuple[How, str]]
 
 def collect(turn: Turn, reason: str, recalled: Passages) -> Record:
     layout, history = turn.layout, turn.history
-    notes = {ref: "" for ref, _ in recalled}
-    for ref, passage in recalled:
-        source = history.items[ref]
-        notes[ref] += (
-            f"\n[Recalled from {describe(source.call) if source.role == 'tool' else source.role}, {ref}]\n{passage}"
-        )
+    notes = _notes(turn, recalled)
     plan, host = _plan(turn, sum(map(history.count, notes.values())))
 
     record = Record("collection", reason, recalled=list(recalled), revived=turn.revived)
     record.gone = [step.number for step in layout.live if step.number not in plan.kept and step is not host]
-    record.back = sorted(number for number in plan.kept if number in layout.gone)
+    record.back = sorted(layout.gone & {*plan.kept, host.number if host else 0})
     showing = _show_kept(turn, plan)
     for item, (how, text) in showing.items():
         if item.ref in notes and how in ("paged", "digest"):
@@ -88,11 +85,14 @@ def _plan(turn: Turn, reserve: int) -> tuple[Plan, Step | None]:
         plan = apply_rules(turn, frozen, reserve + host_tokens)
         rank_open(turn, plan, turn.verdicts)
         candidates = [step for step in turn.layout.live if step.number not in plan.kept and _can_host(step)]
-        if not candidates:
-            if not frozen:
-                return plan, None
+        if not candidates and frozen:
             frozen = 0  # the ledger has nowhere to go on, so it is written anew
             continue
+        if not candidates:  # the ledger's own step is wanted back, so a folded one returns to carry it
+            folded = (turn.history.steps[number] for number in sorted(turn.layout.gone - plan.kept.keys()))
+            candidates = list(filter(_can_host, folded))
+        if not candidates:
+            return plan, None
         recent = candidates[-HOST_CANDIDATES:]
         host = min(reversed(recent if not host_tokens else candidates), key=lambda step: _host_tokens(turn, step))
         if _host_tokens(turn, host) <= plan.room + host_tokens:
@@ -114,6 +114,7 @@ def _host_tokens(turn: Turn, step: Step) -> int:
 def _show_kept(turn: Turn, plan: Plan) -> Showing:
     layout, showing = turn.layout, Showing()
     in_full: dict[str, Item] = {}
+    old_notes = _notes(turn, layout.collection.recalled)
     for number in sorted(plan.kept):
         if number < plan.frozen:
             in_full.update(
@@ -134,24 +135,26 @@ def _show_kept(turn: Turn, plan: Plan) -> Showing:
                 spelling = respell(turn, item)
                 how, text = ("dense", spelling[0]) if spelling else ("whole", item.text)
             elif how in ("paged", "digest"):
-                text = _without_notes(turn, item, text)
+                text = text.removesuffix(old_notes.get(item.ref, ""))
             if how in ("whole", "dense") and item.tokens >= MIN_TWIN_TOKENS:
                 in_full.setdefault(item.ref, item)
             showing[item] = how, text
         for item in plan.kept[number].texts:
             if item.role == "user" and item.tokens > turn.budget:
-                showing[item] = "paged", page_of(turn, item, min(layout.tokens(item), turn.budget * 0.3))
-                if layout.how(item) == "paged" and layout.hosts != [0] and not layout.collection.recalled:
-                    showing[item] = "paged", layout.text(item)
+                text, size = layout.text(item).removesuffix(old_notes.get(item.ref, "")), turn.budget * T.page
+                reusable = layout.how(item) == "paged" and layout.hosts != [0] and turn.history.count(text) <= size
+                showing[item] = "paged", text if reusable else page_of(turn, item, size)
             elif item.role == "user" and layout.how(item) != "whole":
                 showing[item] = "whole", item.text
     return showing
 
 
-def _without_notes(turn: Turn, item: Item, text: str) -> str:
-    if any(ref == item.ref for ref, _ in turn.layout.collection.recalled):
-        return text.partition("\n[Recalled from ")[0]
-    return text
+def _notes(turn: Turn, recalled: Passages) -> dict[str, str]:
+    notes = dict.fromkeys((ref for ref, _ in recalled), "")
+    for ref, passage in recalled:
+        source = turn.history.items[ref]
+        notes[ref] += f"\n[Recalled from {original_of(source).label}, {ref}]\n{passage}"
+    return notes
 
 
 def _place_ledger(turn: Turn, host: Step | None, ledger: str, showing: Showing) -> int | None:
@@ -184,7 +187,7 @@ def _moves(turn: Turn, plan: Plan, record: Record, leaving: Sequence[Step], show
         if item.slot != TEXT and how != "ledger":
             why = f"{plan.caps[item][1]}; {record.reason}" if item in plan.caps else None
             move(item, _TIERS.get(how, Tier.HOT), why or ("pinned" if turn.is_pinned(item) else "rehydrated"))
-    for number in record.back:
+    for number in plan.kept.keys() & record.back:
         for item in turn.history.steps[number].texts:
             move(item, Tier.HOT, "its step was brought back")
     return moves

@@ -6,29 +6,22 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from jevgc_core.admission import admit
-from jevgc_core.archive.index import Passage
-from jevgc_core.archive.store import Original, Store
-from jevgc_core.collection import collect, void_reasoning
+from jevgc_core.archive.store import Store
+from jevgc_core.deciding import Decision
 from jevgc_core.errors import InputError, StoreError, StoreFormatError
 from jevgc_core.formats import Format, format_of, snapshot, to_json
 from jevgc_core.history import FRAME_TOKENS, Counter
 from jevgc_core.jev import Flow, Judge
 from jevgc_core.layout import Layout
 from jevgc_core.messages import ref_of
-from jevgc_core.recall import asked_about, original_of
-from jevgc_core.records import Record, Tier
-from jevgc_core.restore import make_restorable, restored
-from jevgc_core.schedule import is_due
+from jevgc_core.records import Record
+from jevgc_core.restore import restored
 from jevgc_core.settings import DEFAULT_BUDGET, Settings
 from jevgc_core.stats import Tally, logger
 from jevgc_core.threads import Thread, Threads
 from jevgc_core.tiers import REVIVED_STEPS
-from jevgc_core.tuning import T
 from jevgc_core.turn import Turn
-from jevgc_core.verdicts import Advice, consult
-
-OVERFLOW_SHARE = 0.7
+from jevgc_core.verdicts import Advice
 
 
 @dataclass
@@ -56,6 +49,10 @@ class Request:
     """A rewrite is free, and all signed thinking is void. A change of tools or system prompt is seen without it."""
     keep_thinking: bool = False
     """The model does not tie its thinking to what came before."""
+    fills: bool = False
+    """The caller wants what fits to be shown: collect only when the budget forces it, and keep more."""
+    repeats: bool = False
+    """It stands in for the previous request, whose view was never answered, in the statistics."""
     strict: bool = False
     """Raise `InputError` for messages that cannot be read, rather than send them as they are."""
 
@@ -159,21 +156,21 @@ class Collector:
         return "unnamed-" + ref_of(first[:64].partition("\n")[0])
 
     def _attempt(self, request: Request, advice: Advice | None) -> View | Flow[Advice]:
-        started = time.time_ns()
+        started, overflowed = time.time_ns(), request.overflowed
         with self.threads.use(self.name_of(request.thread, request.messages, request.format)) as thread:
             try:
-                opened = self.open(thread, request.messages, request.format)
-                turn = self._turn(request, thread, opened)
-                applied = len(opened.layout.applied)
-                if asking := self._decide(request, thread, turn, opened.raws, advice):
-                    return asking
-                if self.guard(thread.save):  # another process wrote first, and its decision holds
+                for _ in range(2):
                     opened = self.open(thread, request.messages, request.format)
-                    turn.layout = opened.layout
-                    if turn.layout.settled < len(opened.raws):
-                        self._decide(request, thread, turn, opened.raws, advice or Advice())
-                        self.guard(thread.save)
-                return self._view(thread, turn, opened, applied, started)
+                    turn, applied = self._turn(request, thread, opened), len(opened.layout.applied)
+                    strips = self.settings.thinking == "strip" and not request.keep_thinking
+                    decision = Decision(thread, turn, opened.raws, not request.keeps_originals, overflowed, strips)
+                    if asking := decision.make(advice):
+                        return asking
+                    if not self.guard(thread.save):
+                        break
+                    # Another process wrote first, and its decision holds.
+                    advice, overflowed = advice or Advice(), False
+                return self._view(thread, turn, opened, applied, started, request.repeats or request.overflowed)
             except Exception:
                 thread.branches.clear()  # one may be half updated
                 raise
@@ -199,6 +196,7 @@ class Collector:
             settings.recall_tool_name if offered else None,
             thread.pins,
             revived,
+            fills=request.fills,
             preamble=preamble,
             cache_lost=request.cache_lost or layout.preamble not in (None, preamble),
         )
@@ -214,78 +212,7 @@ class Collector:
         self._tools = [(snapshot(tools), measure), *self._tools[:15]]
         return measure
 
-    def _decide(
-        self, request: Request, thread: Thread, turn: Turn, raws: Sequence[Any], advice: Advice | None
-    ) -> Flow[Advice] | None:
-        """Admit what is new, and collect if that is due. With no advice yet, what to ask Jev comes first."""
-        layout, history, last = turn.layout, turn.history, turn.layout.collection
-        admission = admit(turn)
-        if admission.hows:
-            self._keep(request, thread, layout, admission.record, raws)
-            for item, spelling in admission.spellings.items():
-                layout.prime(item, *spelling)
-        layout.settled = len(history)
-
-        tokens = turn.overhead + layout.total()
-        if request.overflowed:
-            turn.budget, turn.reopens = int(min(turn.budget, tokens) * OVERFLOW_SHARE), True
-        asked = history.users[-1] if history.users else None
-        same_turn = asked is not None and asked.index < last.length
-        found: list[Passage] = []
-        if asked and not same_turn and layout.hidden and self.settings.auto_recall and history.steps[-1].spoken:
-            found = asked_about(layout, thread.index)
-        reason = self._reason(request, thread, turn, tokens, found)
-        unbind = turn.cache_lost and any(history.entries[step.start].message.bound for step in layout.live[1:])
-        if reason is None and not unbind:
-            return None
-
-        if reason is None:
-            record = Record("collection", "the tools or the system prompt changed", host=last.host)
-            record.recalled, record.revived = last.recalled if same_turn else [], last.revived
-        else:
-            turn.verdicts = dict(layout.verdicts) if same_turn else {}
-            if advice is None and (asking := consult(turn, found)):
-                return asking
-            advice = advice or Advice()
-            turn.verdicts.update(advice.verdicts)
-            recalled = advice.best(found, turn.budget * T.passages, self.count) or (last.recalled if same_turn else [])
-            record = collect(turn, reason, recalled)
-            record.verdicts = advice.verdicts
-        record.length, record.wishes = len(history), len(thread.rehydrations)
-        record.ceiling = turn.budget if request.overflowed else last.ceiling
-        if self.settings.thinking == "strip" and not request.keep_thinking:
-            void_reasoning(turn, record, 0 if turn.cache_lost else layout.first_edit(record))
-        if record.changes or record.gone or record.back or record.bare or request.overflowed:
-            self._keep(request, thread, layout, record, raws)
-            record.tokens = (tokens, turn.overhead + layout.total())
-            self.tally.add(collections=1, auto_recalls=bool(found))
-        return None
-
-    def _reason(self, request: Request, thread: Thread, turn: Turn, tokens: int, found: list[Passage]) -> str | None:
-        layout, items = turn.layout, turn.history.items
-        if request.overflowed:
-            return "the provider refused the prompt as too long"
-        wished = (*thread.pins, *thread.rehydrations[layout.collection.wishes :])
-        for item in (items[ref] for ref in wished if ref in items):
-            if layout.tier(item) is Tier.COLD or (item.role == "tool" and layout.how(item) != "whole"):
-                turn.reopens = True
-                return "an item was pinned or rehydrated"
-        if found:
-            return "the user asked about something hidden"
-        return is_due(turn, tokens)
-
-    def _keep(self, request: Request, thread: Thread, layout: Layout, record: Record, raws: Sequence[Any]) -> None:
-        """Apply a record, and hand it to the thread with every original that it hides."""
-        history = layout.history
-        record.parent, record.length, record.prefix = layout.head, len(history), history.link(len(history)).hex()
-        layout.apply(record.seal())
-        texts = {move.ref: original_of(history.items[move.ref]) for move in record.moves}
-        extras = [Original(ref_of(record.index), record.index, kind="index")] if record.index else []
-        if not request.keeps_originals:
-            extras.append(make_restorable(layout, record, raws, texts))
-        thread.add(record, [*texts.values(), *extras])
-
-    def _view(self, thread: Thread, turn: Turn, opened: Opened, applied: int, started: int) -> View:
+    def _view(self, thread: Thread, turn: Turn, opened: Opened, applied: int, started: int, repeats: bool) -> View:
         layout, before, raws, after = opened
         sources = layout.sources()
         messages = [*before, *layout.render(raws, sources), *after]
@@ -302,7 +229,7 @@ class Collector:
         collection = next(
             (r for r in layout.applied[applied:] if r.kind == "collection" and r.length == len(raws)), None
         )
-        self._count_call(turn, tokens, original, collection)
+        self._count_call(turn, tokens, original, collection, repeats)
         for observer in self.observers:
             try:
                 observer(CallEvent(started, thread.name, tokens, original, collection))
@@ -314,25 +241,34 @@ class Collector:
             raws = [*before, *raws, *after]
         return View(messages, tokens, original, over_budget, collection is not None, raws, sources)
 
-    def _count_call(self, turn: Turn, tokens: int, original: int, collection: Record | None) -> None:
+    def _count_call(self, turn: Turn, tokens: int, original: int, collection: Record | None, repeats: bool) -> None:
         layout, prices = turn.layout, self.settings.prices
-        cached, cached_without = (0, 0) if turn.cache_lost else layout.last_call
+        last = layout.last_call
+        cached, cached_without = last.get("tokens_sent", 0), last.get("tokens_original", 0)
+        if repeats:
+            self.tally.add(**{name: -amount for name, amount in last.items()})
+            cached, cached_without = last.get("cache_read_estimate", 0), min(cached_without, original)
+        if turn.cache_lost:
+            cached = 0
         if collection:
             edit = layout.first_edit(collection)
             cached = min(cached, turn.overhead + sum(layout.size(step) for step in layout.live if step.end <= edit))
+            self.tally.add(collections=1, auto_recalls=bool(collection.recalled and layout.live[-1].spoken))
         cached = min(cached, tokens) if cached >= prices.cache_minimum else 0
-        layout.last_call, layout.preamble = (tokens, original), turn.preamble
-        self.tally.add(
-            calls=1,
-            over_budget=tokens > turn.budget,
-            tokens_original=original,
-            tokens_sent=tokens,
-            tokens_saved_estimate=original - tokens,
-            bill_estimate=prices.bill(tokens, cached),
-            bill_without_estimate=prices.bill(original, min(cached_without, original)),
-            cache_read_estimate=cached,
-            cache_write_estimate=tokens - cached,
-        )
+        without = prices.bill(original, min(cached_without, original))
+        layout.preamble = turn.preamble
+        layout.last_call = {
+            "calls": 1,
+            "over_budget": tokens > turn.budget,
+            "tokens_original": original,
+            "tokens_sent": tokens,
+            "tokens_saved_estimate": original - tokens,
+            "bill_estimate": prices.bill(tokens, cached),
+            "bill_without_estimate": last.get("bill_without_estimate", without) if repeats else without,
+            "cache_read_estimate": cached,
+            "cache_write_estimate": tokens - cached,
+        }
+        self.tally.add(**layout.last_call)
 
 
 def _split(raws: Sequence[Any], format: Format) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:

@@ -34,6 +34,8 @@ class Item:
     call: Call | None = None
     failed: bool = False
     has_media: bool = False
+    stored: bool = False
+    """It came with its own ref, and so is in the archive already."""
     previous: "Item | None" = None
     """The last earlier item with the same ref."""
     outline: Outline | None = None
@@ -73,6 +75,8 @@ class Step:
     texts: list[Item] = field(default_factory=list)
     told: dict[tuple[int, int], Outline] = field(default_factory=dict)
     """What the ledger has worked out about it, kept for the next collection."""
+    used: set[str] | None = None
+    """The values that the agent wrote in it, once they have been looked for."""
 
 
 class History:
@@ -85,6 +89,7 @@ class History:
         self.answers: dict[tuple[str, str], Item] = {}
         """The newest result of each distinct call."""
         self.users: list[Item] = []
+        self.by_tool: dict[str, list[Item]] = {}
         self.systems: list[int] = []
         self.tokens = self.system_tokens = self.chars = 0
         self.looked_up: tuple[int, int, Record | None] = (0, 0, None)
@@ -148,7 +153,7 @@ class History:
         for slot, result in enumerate(message.results):
             size = self.count(result.text) + result.media.tokens
             made = item(result.text, size, "tool", slot, self.steps[-1].calls.get(result.call_id), result.media)
-            made.failed, made.ref = result.failed, result.ref or made.ref
+            made.failed, made.ref, made.stored = result.failed, result.ref or made.ref, result.ref is not None
             made.previous = self.items.get(made.ref)
         tokens += FRAME_TOKENS * max(len(message.results) - (message.role == "tool"), 0)
         return Entry(message, step, message.link(self.link(index)), tokens, tuple(items))
@@ -175,6 +180,7 @@ class History:
             elif item.role == "tool":
                 self.tokens += item.tokens
                 if item.call:
+                    self.by_tool.setdefault(item.call.name, []).append(item)
                     self.answers[item.call.name, item.call.arguments] = item
         self.entries.append(entry)
         self._states.append(state)

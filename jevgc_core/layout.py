@@ -36,8 +36,8 @@ class Layout:
         self.hidden: dict[str, Item] = {}
         self.indexes: dict[str, str] = {}
         self.verdicts: dict[str, float] = {}
-        self.last_call = (0, 0)
-        """The tokens of the previous call, with and without collecting."""
+        self.last_call: dict[str, float] = {}
+        """What the previous call added to the statistics."""
         self.budget = 0
         self.preamble: int | None = None
         self._live: list[Step] = []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from jevgc_core.digest import GAP, Outline, Part, fit, prose_outline, text_outline
+from jevgc_core.digest import GAP, Outline, Part, fit, names_outline, prose_outline
 from jevgc_core.digest.outline import Piece
 from jevgc_core.history import TEXT, Item, Step
 from jevgc_core.rules import describe, error_of, is_stale, spell_arguments
@@ -109,6 +109,7 @@ def _window(folded: Sequence[Step], tokens: float) -> Sequence[Step]:
 def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
     history = turn.history
     weight = 1 / (1 + (len(history.steps) - step.number) / T.decay)
+    weight *= T.recent_w if len(history.steps) - step.number <= 6 else 1.0
     if turn.task and step.number < turn.task.step:
         weight *= T.old_turn
 
@@ -136,8 +137,8 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
             if item.call and len(arguments := spell_arguments(item.call)) > CALL_CHARS:
                 rest = arguments[arguments.rfind(" ", 0, CALL_CHARS) + 1 : MAX_TOLD_CHARS]
                 key = (index, -2 - item.slot)
-                step.told[key] = step.told.get(key) or text_outline(rest)
-                story.add(step, "with: ", step.told[key], own * T.args, call)
+                step.told[key] = step.told.get(key) or names_outline(rest)
+                story.add(step, "", step.told[key], own * T.args, call)
             if not tiny:
                 story.add(step, "", turn.outline(item), own * T.line_w, call)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from jevgc_core.archive.index import Index, Passage, passages
 from jevgc_core.archive.store import Original
 from jevgc_core.digest import values_in
-from jevgc_core.history import Counter, Item
+from jevgc_core.history import Counter, Item, Step
 from jevgc_core.layout import Layout
 from jevgc_core.rules import describe
 from jevgc_core.search.text import terms
@@ -112,7 +112,7 @@ def _page(original: Original, offset: int, tokens: int, count: Counter) -> str:
     return f'{page}\n[Characters {start} to {end} of {len(text)}. For more: ref="{original.ref}", offset={end}]'
 
 
-def asked_about(layout: Layout, index: Index) -> list[Passage]:
+def asked_about(layout: Layout, index: Index, hidden: dict[str, Item], staying: Sequence[Step]) -> list[Passage]:
     """Hidden passages that the newest user message clearly asks about. A weak match gives none."""
     question = layout.history.users[-1]
     text = question.text
@@ -121,7 +121,7 @@ def asked_about(layout: Layout, index: Index) -> list[Passage]:
     query = [term for term in terms(text) if term not in _ABOUT_ASKING]
     if not query:
         return []
-    shelf = shelf_of(layout, index, layout.hidden)
+    shelf = shelf_of(layout, index, hidden)
     refs, weights = shelf.shortlist(query, SHORTLIST)
     if len(weights) < 2 and not (weights.keys() & terms(" ".join(values_in(text)))):
         return []
@@ -135,7 +135,7 @@ def asked_about(layout: Layout, index: Index) -> list[Passage]:
     if not found:
         return []
 
-    shown = "\n".join(text for text in layout.visible_texts(layout.live) if text is not question.text)
+    shown = "\n".join(text for text in layout.visible_texts(staying) if text is not question.text)
     in_view = next(iter(passages(query, weights, [("", "", shown)])), Passage(0, 0, "", "")).score
     visible = values_in(shown)
     bar = max(found[0].score * T.near, in_view)

@@ -6,77 +6,100 @@ The rent follows from the history and its records, so every process reckons alik
 
 from typing import NamedTuple
 
-from jevgc_core.tiers import Plan, apply_rules, thinking_opener
+from jevgc_core.tiers import WORKING_STEPS, Plan, apply_rules, dialogue_tokens
 from jevgc_core.tuning import T
 from jevgc_core.turn import Turn
 
 
 class _Forecast(NamedTuple):
-    tokens: float
-    """The prompt after the collection."""
-    rewrite: float
-    """What it costs, over a call that collects nothing."""
+    """A collection's effect, guessed from sizes alone. Rent and rewrite are in tokens at the plain price."""
+
+    freed: float
     page: float
+    rent: float
+    rewrite: float
 
 
 def is_due(turn: Turn, tokens: int) -> str | None:
     """Why to collect now, if at all."""
-    layout, prices = turn.layout, turn.settings.prices
-    fixed = turn.overhead + layout.size(layout.live[0])
-    slight = tokens - fixed <= (turn.budget - fixed) * T.floor
-    if tokens <= turn.budget and (slight or layout.collection.length == len(turn.history)):
-        return None
-    plan = choose_plan(turn)
-    if tokens > plan.limit:
+    layout = turn.layout
+    if tokens > turn.budget and tokens > turn.limit():
         return "over the budget"
-    after, rewrite, _ = _forecast(turn, plan)
-    dead = tokens - after
-    if dead < max(0.1 * tokens, 200):
+    if turn.fills:
         return None
-    if turn.cache_lost:
-        return "the cache was lost anyway"
-    rent = 0.0
-    for step in reversed(layout.live):
-        if dead <= 0 or step.end <= layout.collection.length:
-            break
-        rent += prices.cache_read * dead
-        dead -= layout.size(step)
-    patience = T.patience * (T.turn if layout.live[-1].spoken else 1)
-    return "the rent reached the cost of a rewrite" if rent >= rewrite * patience else None
+    fixed = turn.overhead + layout.size(layout.live[0])
+    if tokens - fixed <= max(turn.budget - fixed, 0) * T.floor or layout.collection.length == len(turn.history):
+        return None
+    starts = {_minor_start(turn), _major_start(turn)} if turn.task and turn.task.step else {_minor_start(turn)}
+    for start in starts:
+        freed, _, rent, rewrite = _forecast(turn, start)
+        if freed >= max(T.min_freed * tokens, 200):
+            if turn.cache_lost:
+                return "the cache was lost anyway"
+            if rent >= rewrite * T.patience * (T.turn if layout.live[-1].spoken else 1):
+                return "the rent reached the cost of a rewrite"
+    return None
 
 
 def choose_plan(turn: Turn, reserve: int = 0) -> Plan:
     """A minor collection, unless the older part has to change or has paid enough rent for a major one."""
-    layout = turn.layout
-    if turn.cache_lost or turn.reopens:
-        return apply_rules(turn, 0, reserve)
-    opener = thinking_opener(turn)
-    major = apply_rules(turn, opener.number if opener else 0, reserve)
-    if major.frozen and major.cramped:
-        major = apply_rules(turn, 0, reserve)
-    if not layout.hosts or layout.hosts[-1] < max(major.frozen, 1):
-        return major
-    minor = apply_rules(turn, layout.hosts[-1] + 1, reserve)
-    small, large = _forecast(turn, minor), _forecast(turn, major)
-    if minor.cramped or small.page > minor.ledger:
-        return major
-    calls = min(len(turn.history.steps) - layout.merged_at, T.horizon)
-    rent = turn.settings.prices.cache_read * (small.tokens - large.tokens) * calls
-    return major if rent >= large.rewrite - small.rewrite else minor
+    minor, major = _minor_start(turn), _major_start(turn)
+    if minor > major:
+        small, large = _forecast(turn, minor), _forecast(turn, major)
+        if large.rent - small.rent < large.rewrite - small.rewrite:
+            plan = apply_rules(turn, minor, reserve)
+            if not plan.cramped and small.page <= plan.ledger:
+                return plan
+    plan = apply_rules(turn, major, reserve)
+    return apply_rules(turn, 0, reserve) if major and plan.cramped else plan
 
 
-def _forecast(turn: Turn, plan: Plan) -> _Forecast:
-    layout, prices = turn.layout, turn.settings.prices
-    task = turn.task.step if turn.task else 0
-    page, cached, edited = 0.0, turn.overhead, False
-    for step in layout.live:
-        size = layout.size(step)
-        if step.number not in plan.kept:
-            shrinks = 1.0 if step.number in layout.hosts else T.keep
-            page += size * shrinks * (T.old_keep if step.number < task else 1.0)
-            edited = True
-        elif not edited or step is layout.live[-1]:  # the newest step is written either way
-            edited = edited or (step.number == 0 and layout.hosts == [0])
-            cached += 0 if edited and step.number == 0 else size
-    tokens = plan.limit - plan.room - plan.ledger + min(page + T.page_frame, plan.ledger)
-    return _Forecast(tokens, (prices.cache_write - prices.cache_read) * max(tokens - cached, 0), page)
+def _major_start(turn: Turn) -> int:
+    opener = None if turn.cache_lost or turn.reopens else turn.thinking_opener
+    return opener.number if opener else 0
+
+
+def _minor_start(turn: Turn) -> int:
+    hosts = turn.layout.hosts
+    usable = hosts and hosts[-1] and not (turn.cache_lost or turn.reopens)
+    return max(hosts[-1] + 1 if usable else 0, _major_start(turn))
+
+
+def _forecast(turn: Turn, start: int) -> _Forecast:
+    layout, prices, required = turn.layout, turn.settings.prices, turn.required
+    newest, task = len(turn.history.steps) - 1, turn.task.step if turn.task else 0
+    collected = turn.history.entries[layout.collection.length - 1].step if layout.collection.length else 0
+    hot, working = turn.budget * T.hot, turn.budget * T.working
+    dialogue = float("inf") if start else dialogue_tokens(turn)
+    asked = turn.history.users[-1].step if turn.history.users else 0
+    freed = page = rent = rewritten = behind = recent = 0.0
+    young = earlier = 0
+    for step in reversed(layout.live):
+        number = step.number
+        if number < start:
+            break
+        size, is_page = layout.size(step), number in layout.hosts
+        recent += size
+        if step.spoken:
+            dialogue -= size
+            earlier += number < task
+            stays = dialogue >= 0 or earlier <= 1
+        else:
+            in_hand = newest - number < WORKING_STEPS and number > asked and recent <= working
+            stays = (in_hand or recent <= hot) and not is_page and not turn.has_early(step)
+            young += stays
+        if stays or number in required:
+            behind += size if number < newest else 0  # the newest step is written either way
+            continue
+        if is_page:
+            told = size * (T.old_keep if number < task and layout.merged_at <= task else 1.0)
+            calls = newest - max(task, layout.merged_at) + 1
+        else:
+            is_data = step.results and layout.how(step.results[0]) == "dense"
+            told = step.frame * T.keep + (size - step.frame) * (T.keep_data if is_data else T.keep)
+            told *= T.old_keep if number < task else 1.0
+            calls = min(newest - number - young + 1, newest - (layout.merged_at if step.spoken else collected))
+        freed, page, rent = freed + size - told, page + told, rent + (size - told) * max(calls, 1)
+        rewritten, behind = rewritten + behind + told, 0
+    rewrite = (prices.cache_write - prices.cache_read) * (rewritten + T.page_frame)
+    return _Forecast(freed - T.page_frame, page, prices.cache_read * rent, rewrite)

@@ -33,7 +33,7 @@ def _media(item: Item) -> str:
 
 def _filled(turn: Turn, item: Item, head: str, tokens: float, visible: str, lead: bool = False) -> str:
     parts = [Part(turn.outline(item), lead=lead)]
-    price = T.page_price if lead else 0.0
+    price = 0.0 if not lead else T.data_price if parts[0].outline.data else T.page_price
     return fit(
         parts,
         turn.focus,

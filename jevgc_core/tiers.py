@@ -12,6 +12,7 @@ from jevgc_core.turn import STUB_TOKENS, Turn
 WORKING_STEPS = 3
 MIN_LEDGER_TOKENS = 90
 REVIVED_STEPS = 3
+FILLED_SHARE = 0.4
 
 
 @dataclass
@@ -34,10 +35,10 @@ class Plan:
 
 
 def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
-    """Keep what the rules keep, in order of need. It reads no text, so that it can run on every call."""
+    """Keep what the rules keep, in order of need."""
     layout, steps, budget = turn.layout, turn.history.steps, turn.budget
-    required = [steps[number] for number in sorted(_required(turn), reverse=True)]
-    limit = turn.limit(turn.overhead + sum(map(turn.least, required)))
+    required = [steps[number] for number in sorted(turn.required, reverse=True)]
+    limit = turn.limit()
     required = [step for step in required if step.number >= frozen]
     old = [step for step in layout.live if step.number < frozen]
     room = limit - turn.overhead - reserve - sum(map(turn.least, required)) - sum(map(layout.size, old))
@@ -50,9 +51,9 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
 
     def keep(step: Step, room: float, digested: bool = False) -> bool:
         caps = {
-            item: (digest_tokens(turn, item), "its tool is collected early" if _is_early(turn, item) else "aged")
+            item: (digest_tokens(turn, item), "its tool is collected early" if turn.is_early(item) else "aged")
             for item in (step.results if digested or turn.settings.tools else ())
-            if digested or _is_early(turn, item)
+            if digested or turn.is_early(item)
         }
         size = full_size(turn, step, caps)
         if size > min(room, plan.room):
@@ -86,13 +87,13 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
     for step in (step for step in others if step.spoken and step.number not in plan.kept):
         spoken += layout.frame(step)
         earlier += step.number < task
-        too_old = earlier > 1 and spoken > max(budget * T.dialogue, T.dialogue_min) and not frozen
+        too_old = earlier > 1 and spoken > dialogue_tokens(turn) and not frozen
         if too_old or not keep(step, plan.room - headroom / 2, True):
-            plan.cramped = True
+            plan.cramped |= not too_old
             break
 
     pages = sum(layout.size(step) for step in old if step.number in layout.hosts)
-    share = budget * T.ledger - pages if frozen else budget * T.ledger * T.merged
+    share = (budget * T.ledger - pages if frozen else budget * T.ledger * T.merged) * (0.6 if turn.fills else 1)
     if plan.ledger:
         more = max(0.0, min(share - plan.ledger, plan.room - min(headroom, plan.room * 0.6)))
         plan.ledger, plan.room = plan.ledger + more, plan.room - more
@@ -103,7 +104,9 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
         if step.number in plan.kept or step.spoken or all(is_stale(item, turn.history) for item in step.results):
             continue
         before = plan.room
-        newest = newest and keep(step, min(budget * T.hot - recent, plan.room - headroom))
+        newest = newest and keep(
+            step, min(budget * (FILLED_SHARE if turn.fills else T.hot) - recent, plan.room - headroom)
+        )
         recent += int(before - plan.room)
         if not newest:
             plan.open.append(step)
@@ -164,27 +167,9 @@ def full_size(turn: Turn, step: Step, caps: dict[Item, tuple[float, str]]) -> fl
     return turn.layout.frame(step) + sum(sizes)
 
 
-def thinking_opener(turn: Turn) -> Step | None:
-    """This turn's first step, if its thinking is signed. With a fixed thinking budget, Claude requires it."""
-    history = turn.history
-    number = history.users[-1].step + 1 if history.users else 1
-    if number >= len(history.steps) or number in turn.layout.gone or number in turn.layout.hosts:
-        return None
-    step = history.steps[number]
-    return step if history.entries[step.start].message.bound and step.start not in turn.layout.bare else None
-
-
-def _required(turn: Turn) -> set[int]:
-    history, layout = turn.history, turn.layout
-    numbers = turn.anchors() | {history.items[ref].step for ref in (*turn.pins, *turn.revived) if ref in history.items}
-    numbers.update(step.number for step in layout.live if any(map(turn.is_pinned, step.results)))
-    if opener := thinking_opener(turn):
-        numbers.add(opener.number)
-    return numbers
-
-
-def _is_early(turn: Turn, item: Item) -> bool:
-    return turn.settings.tools.get(item.source) == "early"
+def dialogue_tokens(turn: Turn) -> float:
+    """How much of what the user said, with the answers, stays while the budget allows."""
+    return float(max(turn.budget * T.dialogue, T.dialogue_min))
 
 
 def _fit_results(turn: Turn, plan: Plan, step: Step) -> None:

@@ -30,6 +30,7 @@ class Turn:
     revived: dict[str, int] = field(default_factory=dict)
     """Rehydrated refs, each with the number of steps that there were then."""
     verdicts: dict[str, float] = field(default_factory=dict)
+    fills: bool = False
     preamble: int = 0
     """A hash of the tools and the system prompt."""
     cache_lost: bool = False
@@ -43,12 +44,40 @@ class Turn:
     def is_pinned(self, item: Item) -> bool:
         if item.ref in self.pins and self.history.items[item.ref] is item:
             return True
-        return item.role == "tool" and (item.source in SKILL_TOOLS or self.settings.tools.get(item.source) == "never")
+        if item.role != "tool" or item.call is None:
+            return False
+        if item.call.name in SKILL_TOOLS:  # of a skill that was loaded twice, one copy is enough
+            return self.history.items[item.ref] is item
+        return self.settings.tools.get(item.call.name) == "never"
 
-    def anchors(self) -> set[int]:
-        """The steps that never fold: the first, the newest, and those of the first and newest user message."""
-        users = self.history.users
-        return {0, len(self.history.steps) - 1, *((users[0].step, users[-1].step) if users else ())}
+    def has_early(self, step: Step) -> bool:
+        return bool(self.settings.tools) and any(map(self.is_early, step.results))
+
+    def is_early(self, item: Item) -> bool:
+        return self.settings.tools.get(item.source) == "early"
+
+    @cached_property
+    def required(self) -> set[int]:
+        """The steps that do not fold: the first, the newest, the first and newest user message's, and the pinned."""
+        history, items = self.history, self.history.items
+        numbers = {0, len(history.steps) - 1, *(item.step for item in history.users[:1] + history.users[-1:])}
+        numbers.update(items[ref].step for ref in (*self.pins, *self.revived) if ref in items)
+        for tool, results in history.by_tool.items():
+            if tool in SKILL_TOOLS or self.settings.tools.get(tool) == "never":
+                numbers.update(item.step for item in results if self.is_pinned(item))
+        if opener := self.thinking_opener:
+            numbers.add(opener.number)
+        return numbers
+
+    @cached_property
+    def thinking_opener(self) -> Step | None:
+        """This turn's first step, if its thinking is signed. With a fixed thinking budget, Claude requires it."""
+        history, layout = self.history, self.layout
+        number = history.users[-1].step + 1 if history.users else 1
+        if number >= len(history.steps) or number in layout.gone or number in layout.hosts:
+            return None
+        step = history.steps[number]
+        return step if history.entries[step.start].message.bound and step.start not in layout.bare else None
 
     @cached_property
     def task(self) -> Item | None:
@@ -62,8 +91,9 @@ class Turn:
         results = (item.tokens if self.is_pinned(item) else min(item.tokens, STUB_TOKENS) for item in step.results)
         return self.layout.frame(step) + sum(results)
 
-    def limit(self, untouchable: int) -> int:
+    def limit(self) -> int:
         """The budget, unless what may not be touched all but fills it."""
+        untouchable = self.overhead + sum(self.least(self.history.steps[number]) for number in self.required)
         crowded = self.budget - untouchable < max(min(NEWEST_STEP_TOKENS, self.budget // 20), 20)
         return untouchable + NEWEST_STEP_TOKENS * 5 // 4 if crowded else self.budget
 
@@ -74,15 +104,15 @@ class Turn:
             focus.add(item.text[:_FOCUS_CHARS], T.task * 0.3)
         for text in {item.text[:_FOCUS_CHARS] for item in (self.task, *history.users[-1:]) if item}:
             focus.add(text, T.task * min(1.0, 600 / (len(text) + 1)) ** 0.5)
-        for age, step in enumerate(reversed(history.steps[-T.used_steps :])):
-            message = history.entries[step.start].message if step.end > step.start else None
-            if message and message.role == "assistant":
-                text = " ".join(
-                    [message.text[-_FOCUS_CHARS:], *(spell_arguments(c)[:_FOCUS_CHARS] for c in message.calls)]
-                )
-                focus.used |= values_in(text)
+        for age, step in enumerate(reversed(history.steps[max(len(history.steps) - T.used_steps, 1) :])):
+            if step.used is None or age < 3:
+                message = history.entries[step.start].message
+                calls = (spell_arguments(call)[:_FOCUS_CHARS] for call in message.calls)
+                text = " ".join([message.text[-_FOCUS_CHARS:], *calls])
+                step.used = step.used or values_in(text)
                 if age < 3:
                     focus.add(text, T.recent * 0.7**age * min(1.0, 600 / (len(text) + 1)) ** 0.5)
+            focus.used |= step.used
         return focus
 
     def outline(self, item: Item) -> Outline:

@@ -2,10 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections import Counter
 from typing import Any, NamedTuple
 
-from jevgc_core.digest.dense import spell, spell_document
+from jevgc_core.digest.dense import OMITTED, spell, spell_document
 from jevgc_core.digest.lines import GAP, Span, cut, join
 from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
 from jevgc_core.digest.structure import Document, Number, Object, Prose
@@ -14,6 +13,7 @@ from jevgc_core.tuning import T
 LONG_STRING = 200
 _NAMING_KEY = re.compile(r"(?:^|[_ .-])(?:id|number|name|title|key|path|login|symbol|sku)s?$|[a-z](?:Id|Name)$")
 _OUTCOME_KEY = re.compile(r"status|state|error|message|reason|result|conclusion|total|count|date|price|amount", re.I)
+_PAGE_KEY = re.compile(r"html|web|link|href", re.IGNORECASE)
 _ABSENT = object()
 
 
@@ -29,7 +29,7 @@ class _Node(NamedTuple):
 
 def data_outline(document: Document) -> Outline:
     pieces: list[Piece] = []
-    repeats: Counter[tuple[str, str]] = Counter()
+    bodies: list[_Node] = []
 
     def visit(value: Any, key: str, scale: float, name: int, in_rows: bool) -> _Node:
         first, kind = len(pieces), type(value)
@@ -52,20 +52,27 @@ def data_outline(document: Document) -> Outline:
             found, spans = cut(value)
             for piece in found:
                 parent = name if piece.parent == NO_PARENT else first + piece.parent
-                pieces.append(piece._replace(parent=parent, scale=piece.scale * scale * T.body))
-            return _Node(value, first, len(pieces), spans=spans)
+                pieces.append(piece._replace(parent=parent, scale=piece.scale * scale))
+            node = _Node(value, first, len(pieces), spans=spans)
+            if len(value) > LONG_STRING:
+                bodies.append(node)
+            return node
         text = spell(value)
-        repeats[key, text] += 1
         worth = T.naming if _NAMING_KEY.search(key) else T.outcome if _OUTCOME_KEY.search(key) else T.leaf
-        if text.startswith("http"):
-            scale *= T.link
+        if kind is str and value.startswith("http"):
+            scale *= 1.0 if _PAGE_KEY.search(key) else T.link
         elif not value or (kind is Number and value == "0"):
             scale *= 0.5
         pieces.append(Piece(text if in_rows else f"{key} {text}", worth, name, scale, key))
         return _Node(value, first, first + 1)
 
     root = visit(document, "", 1.0, NO_PARENT, False)
-    return Outline(pieces, lambda chosen: spell_document(_prune(root, chosen)).strip())
+    # The more long texts there are, as in a list of search hits, the less any one of them matters.
+    for node in bodies:
+        for place in range(node.first, node.end):
+            scale = pieces[place].scale * T.body / (1 + (place - node.first) * len(bodies) / T.body_depth)
+            pieces[place] = pieces[place]._replace(scale=scale)
+    return Outline(pieces, lambda chosen: spell_document(_prune(root, chosen)).strip(), data=True)
 
 
 def _depth(value: Any) -> float:
@@ -87,7 +94,8 @@ def _prune(node: _Node, chosen: list[int]) -> Any:
         return type(node.value)(join(node.value, node.spans, [place - node.first for place in inside]))
     kept = [_prune(child, inside) for child in node.children or ()]
     if type(node.value) is Object:
-        return Object((key, item) for (key, _), item in zip(node.value, kept, strict=True) if item is not _ABSENT)
+        pairs = [(key, item) for (key, _), item in zip(node.value, kept, strict=True) if item is not _ABSENT]
+        return Object(pairs + [(OMITTED, Prose())] * (len(pairs) < len(kept)))
     if type(node.value) is Document:
         return Document(Prose(GAP) if item is _ABSENT else item for item in kept)
     missing = sum(item is _ABSENT for item in kept)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import repeat
 from typing import Any
 
 from jevgc_core.digest.structure import Document, Number, Object, Prose, parse
@@ -16,7 +17,13 @@ _BARE = re.compile(
 )
 _BARE_KEY = re.compile(r"[\w$@#-]+(?: [\w-]+)*\Z")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+_FOLDED_YAML = re.compile(r'(?<=: )"(?:[^"\\\n]|\\.)*\\\n {2,}\\ (?:[^"\\\n]|\\[\s\S])*"')
+_YAML_BREAK = re.compile(r"\\\n +(?:\\(?= ))?")
+_PADDING = re.compile(r"\n\s{5,}")
 _WORDS = {True: "true", False: "false", None: "null"}
+
+OMITTED = Prose("…")
+"""As a key, it marks an object of which a digest has left something out."""
 
 Row = dict[str, str]
 
@@ -59,7 +66,7 @@ def spell(value: Any) -> str:
     if kind is Object:
         rows = [item for _, item in value]
         table = _alike(rows) and _table(rows, [_key(key) for key, _ in value])
-        return "{" + (table or ",".join([f"{_key(key)}:{spell(item)}" for key, item in value])) + "}"
+        return "{" + (table or ",".join([_pair(_key(key), spell(item)) for key, item in value])) + "}"
     if kind is list:
         notes = [item for item in value if type(item) is Prose]  # a digest's count of what it left out
         rows = value[: len(value) - len(notes)]
@@ -75,12 +82,26 @@ def _string(text: str) -> str:
         return json.dumps(text)
     if _BARE.match(text):
         return text
+    if "\\\n" in text:
+        text = _FOLDED_YAML.sub(_unfold, text)
     if text and ("\n" in text or '"' in text or "\\" in text) and '"""' not in text and text[-1] != '"':
         return f'"""{text}"""'
     return json.dumps(text, ensure_ascii=False)
 
 
+def _unfold(scalar: re.Match[str]) -> str:
+    """A long text as YAML dumps it is mostly escapes and padding. Its words stay; runs of blanks shrink."""
+    text = _YAML_BREAK.sub("", scalar.group()).replace("\\n", "\n").replace('\\"', '"')
+    return _PADDING.sub("\n    ", text)
+
+
+def _pair(key: str, value: str) -> str:
+    return f"{key}:{value}" if value else key
+
+
 def _key(key: str) -> str:
+    if key is OMITTED:
+        return key
     return key if _BARE_KEY.match(key) else json.dumps(key, ensure_ascii=bool(_CONTROL.search(key)))
 
 
@@ -101,6 +122,8 @@ def _cells(row: Object, prefix: str = "") -> Row:
 
 def _table(objects: list[Object], keys: list[str] | None) -> str:
     rows = list(map(_cells, objects))
+    blanks = ["" if all(row.values()) else OMITTED for row in rows]
+    rows = [{name: cell for name, cell in row.items() if cell} for row in rows]
     shared = {name: cell for name, cell in rows[0].items() if all(row.get(name) == cell for row in rows)}
     head = f"{len(rows)} rows" + (f", all with {_pairs(shared)}" if shared else "")
     rows = [{name: cell for name, cell in row.items() if name not in shared} for row in rows]
@@ -108,11 +131,11 @@ def _table(objects: list[Object], keys: list[str] | None) -> str:
 
     # In a wide table, or one with cells of several lines, a reader loses track of the columns.
     if not 0 < len(names) <= MAX_COLUMNS or any("\n" in cell for row in rows for cell in row.values()):
-        header, lines, separator = [], list(map(_pairs, rows)), ":"
+        header, lines, separator = [], list(map(_pairs, rows, blanks)), ":"
     else:
         columns: dict[tuple[str, ...], list[str]] = {}
         for name in names:
-            columns.setdefault(tuple(row.get(name, "") for row in rows), []).append(name)
+            columns.setdefault(tuple(map(dict.get, rows, repeat(name), blanks)), []).append(name)
         header = ["|".join(["(key)"] * bool(keys) + ["=".join(same) for same in columns.values()])]
         lines, separator = ["|".join(cells) for cells in zip(*columns, strict=True)], "|"
     if keys:
@@ -120,5 +143,5 @@ def _table(objects: list[Object], keys: list[str] | None) -> str:
     return "\n".join([head, *header, *lines, ""])
 
 
-def _pairs(row: Row) -> str:
-    return "{" + ",".join(f"{name}:{cell}" for name, cell in row.items()) + "}"
+def _pairs(row: Row, blank: str = "") -> str:
+    return "{" + ",".join([*map(_pair, row, row.values()), *blank]) + "}"

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from jevgc_core.digest.outline import NO_PARENT, Focus, Part, rank, values_in
-from jevgc_core.search.text import terms
+from jevgc_core.digest.outline import NO_PARENT, Focus, Part, rank, values_in, words_in
 from jevgc_core.tuning import T
 
 _SLACK = 1.4  # ranking goes a little past the size, in case the pieces count fewer tokens than guessed
@@ -25,7 +24,7 @@ def fit(
     What the prompt shows anyway in `visible` is not repeated, and nothing is kept that buys less than `price` a token.
     """
     known = values_in(visible)
-    names = _best_names(parts, focus, known, tokens * T.names, price)
+    names = _best_names(parts, focus, known, tokens * (T.lead_names if parts and parts[0].lead else T.names), price)
     named = sum(_name_cost(name) for _, name in names)
     sources = dict.fromkeys(parts[number].under for number, _ in names if parts[number].under != NO_PARENT)
     ranked = rank(parts, focus, known | {name for _, name in names}, tokens * _SLACK - named, price, list(sources))
@@ -71,7 +70,7 @@ def _best_names(
                 homes[name] = max(homes.get(name, (0.0, 0)), (weight, number))
     scored = []
     for name, weight in weights.items():
-        overlap = sum([focus.terms.get(term, 0.0) for term in terms(name)])
+        overlap = math.fsum([focus.terms.get(word, 0.0) for word in words_in(name)])
         gain = T.name_used if name in focus.used else T.name_path if "/" in name else 1.0
         density = T.name * weight * gain * (1 + T.name_focus * overlap) / _name_cost(name)
         if density >= price:

@@ -15,18 +15,23 @@ ERROR_LINE = re.compile(
     r"(?:[\w.]{0,80}(?:Error|Exception)|ERROR|FAILED|FAIL|FATAL|CRITICAL|[Ee]rror|[Ff]atal|panic)(?:\[\w+\])?(?::| -)"
     r"|(?:[\d:.,TZ/ \[\]-]{0,40})(?:FAILED|ERROR|FATAL|CRITICAL)\b|E {3}\S"
 )
-_DEFINITION = re.compile(
-    r"(?:[\w./-]{1,120}:)?(\d+[:\t -])?(\s*)(?:(?:export|async|pub|public|static) )*(?:def|class|function|func|fn) \w"
+_KIND = re.compile(
+    rf"(?P<error>{ERROR_LINE.pattern})"
+    r"|(?P<definition>(?:[\w./-]{1,120}:)?(?P<numbered>\d+[:\t→ -])?\s*"
+    r"(?:(?:export|async|pub|public|static) )*(?:def|class|function|func|fn) \w)"
+    r"|(?P<filler>(?:</?\w+>|<\w+>0</\w+>|(?:\d+[\t→:-])?\W*(?:(?:EOF|try|else|finally|pass|return)\W*)?)$)"
+    r"|(?P<hit>(?:[\w./-]{1,120}:)?\d+:)"
+    r"|(?P<heading>#{1,4} [A-Z]|\S{1,20} heading )"
 )
-_HEADING = re.compile(r"#{1,4} [A-Z]|\S{1,20} heading ")
 _LINE = re.compile(r"[^\n]+")
+_BLANK_NUMBERED = re.compile(r" *\d+[\t→]\s*$")
 _SENTENCE_END = re.compile(r"(?<=[^\W\d][^\W\d][.!?])\s+|(?<=[)`'\"][.!?])\s+|(?<=[。！？])")
 _CLAUSE = re.compile(rf".{{60,{LONG_SENTENCE}}}(?:[,;]|\\n)|.{{60,{LONG_SENTENCE}}}\s|.{{1,{LONG_SENTENCE}}}")
 _ATTRIBUTES = re.compile(r'(?<=")(?: \w+){0,3} (?!value=)[a-z]+="')
-_CONCLUDES = re.compile(
-    r"\b(?:so|because|therefore|means|confirm\w*|found|cause[ds]?|turns out|indeed|works|worked|pass(?:es|ed)|"
-    r"fail(?:s|ed)|fix(?:ed)?|(?:issue|problem|bug) is|instead|must|never|decided?)\b",
-    re.IGNORECASE,
+_PAGE_ELEMENT = re.compile(r' (?:link|button|heading|StaticText|listitem|textbox|cell) "')
+_CONCLUDES = frozenset(
+    """so because therefore means confirm confirms confirmed found cause causes caused turns indeed works worked passes
+    passed fails failed fix fixed issue problem bug instead must never decided""".split()  # noqa: SIM905
 )
 _ANNOUNCES = re.compile(
     r"(?:\w+: )?(?:Now|Next|First|Then|Okay|OK)?,? ?(?:[Ll]et's|[Ll]et me|I(?:'ll| will| need to))|.*[?:]\s*$"
@@ -37,7 +42,13 @@ Span = tuple[int, int]
 
 def text_outline(text: str, *, names: bool = False) -> Outline:
     pieces, spans = cut(text)
-    return Outline(pieces, partial(join, text, spans), spread=T.spread, names=names)
+    is_page = len(_PAGE_ELEMENT.findall(text, 0, 4000)) > 5  # its words in camel case are prose, not code
+    return Outline(pieces, partial(join, text, spans), spread=T.spread, names=names and not is_page)
+
+
+def names_outline(text: str) -> Outline:
+    """Of a text that is not worth its lines, such as a script that has been run, only the names."""
+    return Outline([Piece(text, scale=0.0)], lambda _: "", names=True)
 
 
 def prose_outline(text: str) -> Outline:
@@ -48,7 +59,9 @@ def prose_outline(text: str) -> Outline:
     pieces = []
     for place, (start, end) in enumerate(spans):
         sentence = text[start:end].strip()
-        worth = T.first_said / (1 + place) + T.concludes * bool(_CONCLUDES.search(sentence))
+        worth = T.first_said / (1 + place) + T.concludes * (
+            not _CONCLUDES.isdisjoint(sentence.lower().rstrip(".!").split())
+        )
         scale = T.announces if _ANNOUNCES.match(sentence) else 1.0
         scale *= min(len(sentence) / 40, 1.0) * (1.0 if sentence[-1] in ".!?。" or len(spans) == 1 else 0.5)
         pieces.append(Piece(sentence, worth, scale=scale / (1 + len(spans) / T.long_said)))
@@ -62,22 +75,20 @@ def cut(text: str) -> tuple[list[Piece], list[Span]]:
     for match in _LINE.finditer(text):
         line = match.group()
         body = line.strip()
-        if not body or (body.isdigit() and line[-1] == "\t"):
+        if not body or (line[-1] in "\t→" and _BLANK_NUMBERED.match(line)):
             continue
         indent = len(line) - len(line.lstrip())
         while scopes and scopes[-1][0] >= indent:
             scopes.pop()
         parent = scopes[-1][1] if scopes else NO_PARENT
         worth, scale = T.line + T.head / (1 + len(pieces)), 1.0
-        if ERROR_LINE.match(body):
-            worth += T.error
-        elif definition := _DEFINITION.match(body):
-            worth += T.numbered if definition.group(1) else T.define
-            scopes.append((indent, len(pieces)))
-        elif _HEADING.match(body):
-            worth += T.heading
-        elif body[0] == "<" and body[-1] == ">" and " " not in body:
-            scale = 0.1
+        if found := _KIND.match(body):
+            kind = found.lastgroup or ""
+            worth += {"error": T.error, "definition": T.define, "hit": T.hit, "heading": T.heading}.get(kind, 0.0)
+            scale = 0.1 if kind == "filler" else 1.0
+            if kind == "definition":
+                worth += T.numbered if found["numbered"] else 0.0
+                scopes.append((indent, len(pieces)))
 
         # In a page, an element's address and other attributes often take more than its label.
         attributes = _ATTRIBUTES.search(line) if body[-1] == '"' and body[0] != "<" else None

@@ -2,25 +2,36 @@
 
 import heapq
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, chain
+from math import fsum
 from typing import NamedTuple
 
-from jevgc_core.search.text import terms
+from jevgc_core.search.text import STOP_WORDS
 from jevgc_core.tuning import T
 
 NO_PARENT = -1
 _TOKEN = re.compile(r"\w[\w./@-]+\w")
 _MARKED = re.compile(r"[\d_/@.]|[a-z][A-Z]")
-_OPAQUE = re.compile(r"^[\d_.-]*\d|\d{3}|\d[a-f]+\d|\.(?:com|org|net|io)/|[^\x00-\x7f]|.{90}")
+# The first letters of each word stand for its stem: ranking needs speed more than it needs grammar.
+_WORD = re.compile(r"([A-Za-z][a-z]{2,4}|[A-Z]{3,5}|\d{3,}|[\u2e80-\ud7ff]|[^\W\d\x00-\x7f]{3,5})[a-z]*")
+_COMMON = frozenset(word[:5] for word in STOP_WORDS)
+_OPAQUE = re.compile(
+    r"^[\d_.-]*\d|\d{3}|(?<![a-z])(?=[a-f]*\d)[a-f\d]{6}|\d[A-Za-z]+\d|\.(?:com|org|net|io)/|[^\x00-\x7f]|.{90}"
+)
+_HEX_SHAPES = str.maketrans("123456789abcdef", "0" * 15)
 _SHAPES = str.maketrans("123456789", "000000000")
 
 
 def values_in(text: str) -> set[str]:
     """What cannot be guessed and must be copied: ids, numbers, paths and names in code."""
-    return set(filter(_MARKED.search, set(_TOKEN.findall(text))))
+    return set(filter(_MARKED.search, _TOKEN.findall(text)))
+
+
+def words_in(text: str) -> set[str]:
+    return set(" ".join(_WORD.findall(text)).lower().split()) - _COMMON
 
 
 def is_name(value: str) -> bool:
@@ -38,7 +49,7 @@ class Focus:
     """Values that the agent has written itself, and so is likely to write again."""
 
     def add(self, text: str, weight: float) -> None:
-        for term in set(terms(text)):
+        for term in words_in(text):
             self.terms[term] = max(weight, self.terms.get(term, 0.0))
 
 
@@ -57,33 +68,44 @@ class Outline:
     """A text cut into pieces, with what can be known of them before there is a focus."""
 
     def __init__(
-        self, pieces: list[Piece], render: Callable[[list[int]], str], *, spread: float = 0.0, names: bool = False
+        self,
+        pieces: list[Piece],
+        render: Callable[[list[int]], str],
+        *,
+        spread: float = 0.0,
+        names: bool = False,
+        data: bool = False,
     ) -> None:
-        self.pieces, self.render, self.spread = pieces, render, spread
+        self.pieces, self.render, self.spread, self.data = pieces, render, spread, data
         self.costs = [cost_of(piece.text) for piece in pieces]
         self.worths = [piece.worth for piece in pieces]
-        self.values = [sorted(values_in(piece.text)) for piece in pieces]
-        self.places: dict[str, list[int]] = defaultdict(list)
+        self.values: list[Sequence[str]] = []
+        self.words: list[set[str]] = []
+        said: set[str] = set()
         for place, piece in enumerate(pieces):
-            for term in set(terms(f"{piece.label} {piece.text}")):
-                if term not in self.places and term.isalpha():
-                    self.worths[place] += T.word  # it says something that the text has not said yet
-                self.places[term].append(place)
-        counts = Counter(value for values in self.values for value in values)
+            text = f"{piece.label} {piece.text}" if piece.label else piece.text
+            words = words_in(text)
+            self.values.append([*dict.fromkeys(filter(_MARKED.search, _TOKEN.findall(text)))])
+            self.words.append(words)
+            self.worths[place] += T.word * len(words - said)  # it says something that the text has not said yet
+            said |= words
+        self.frequency = Counter(chain.from_iterable(self.words))
+        counts = Counter(chain.from_iterable(self.values))
         # Of a thousand values shaped alike, such as line numbers, any one is unlikely to be needed.
-        shapes = {value: value.translate(_SHAPES) for value in counts}
+        named = set(filter(is_name, counts))
+        shapes = {value: _shape(value, value in named) for value in counts}
         alike = Counter(shapes.values())
-        self.rarity = {value: alike[shape] ** -T.shape for value, shape in shapes.items()}
-        self.names = {value: count for value, count in counts.items() if is_name(value)} if names else {}
+        self.rarity = {
+            value: min((alike[shape] / T.alike) ** -T.shape, 1.0) if not data else T.json_value
+            for value, shape in shapes.items()
+        }
+        self.names = {value: count for value, count in counts.items() if value in named} if names else {}
         """How many pieces hold each name, in order of first use."""
 
     def relevance(self, focus: Focus) -> list[float]:
-        scores = [0.0] * len(self.pieces)
-        for term in sorted(focus.terms.keys() & self.places.keys()):
-            places = self.places[term]
-            weight = focus.terms[term] * len(places) ** -T.rarity
-            for place in places:
-                scores[place] += weight
+        shared = focus.terms.keys() & self.frequency.keys()
+        weight = {term: focus.terms[term] * self.frequency[term] ** -T.rarity for term in shared}.__getitem__
+        scores = [fsum(map(weight, words & shared)) for words in self.words]
         if self.spread:  # a value tends to follow its label
             for place in range(1, len(scores)):
                 scores[place] = max(scores[place], scores[place - 1] * self.spread)
@@ -97,6 +119,10 @@ class Part(NamedTuple):
     """An earlier part whose first piece introduces this one."""
     lead: bool = False
     """Whether it is read from the top: its start is shown whatever it says, and early pieces count more."""
+
+
+def _shape(value: str, named: bool) -> str:
+    return value.translate(_SHAPES if named else _HEX_SHAPES)
 
 
 def cost_of(text: str) -> float:
@@ -126,8 +152,11 @@ def rank(
     for number, (outline, weight, _, lead) in enumerate(parts):
         scores = outline.relevance(focus)
         base = [worth + T.focus * score for worth, score in zip(outline.worths, scores, strict=True)]
-        rate = [weight * p.scale / cost**T.alpha for p, cost in zip(outline.pieces, outline.costs, strict=True)]
-        for place, depth in enumerate(accumulate(outline.costs) if lead else ()):
+        rate = [
+            weight * p.scale / (cost + T.overhead) ** T.alpha
+            for p, cost in zip(outline.pieces, outline.costs, strict=True)
+        ]
+        for place, depth in enumerate(accumulate(outline.costs) if lead and not outline.data else ()):
             rate[place] /= 1 + depth / T.depth_tokens
             if depth <= room * T.start:
                 base[place] += 1e4
