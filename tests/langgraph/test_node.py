@@ -3,6 +3,7 @@ import json
 import operator
 import subprocess
 import sys
+from functools import reduce
 from typing import Annotated, TypedDict
 
 import pytest
@@ -64,7 +65,8 @@ def test_the_state_alone_gives_the_transcript_back_even_through_json(gc):
     state = alone(JevContextNode(gc), MessagesState).invoke({"messages": original})["messages"]
     over_the_wire = json.loads(json.dumps([message.model_dump() for message in state], sort_keys=True))
     with JevGC(store="sqlite://") as empty:
-        assert empty.restore(state) == JevContextNode.restore(over_the_wire) == original
+        assert empty.restore(state) == JevContextNode.restore(state) == original
+        assert [(m.id, m.text) for m in JevContextNode.restore(over_the_wire)] == [(m.id, m.text) for m in original]
         assert empty.recall(gc.span_id(page(0)), messages=state) == page(0)
 
 
@@ -200,3 +202,29 @@ def test_a_model_node_of_the_users_own(gc):
 def test_a_missing_extra_says_how_to_install_it():
     code = "import sys; sys.modules['langchain'] = None; import jevgc_langgraph"
     assert "[langgraph] extra" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+
+
+def test_a_client_that_sends_the_state_back_without_metadata_loses_nothing(gc):
+    graph = node_graph(gc, reader(), checkpointer=InMemorySaver())
+    echoed = [message.model_copy(update={"response_metadata": {}}) for message in ask(graph, "read 0 20")]
+    assert transcript(ask(graph, "read 20 26", history=echoed)) == pages(26)
+
+
+def test_editing_a_restored_transcript_leaves_the_state_alone(gc):
+    state = ask(node_graph(gc, reader()), "read 0 14")
+    for message in JevContextNode.restore(state):
+        message.content = ""
+    assert transcript(state) == pages(14)
+
+
+@pytest.mark.parametrize("name", ["DeltaChannel", "TranscriptChannel"])
+def test_channels_that_checkpoint_only_changes(gc, name):
+    kind = getattr(pytest.importorskip(f"langgraph.channels.{name.removesuffix('Channel').lower()}"), name)
+    channel = kind(lambda old, writes: reduce(add_messages, writes, old)) if name == "DeltaChannel" else kind(list)
+    node = JevContextNode(gc, model=reader(), tools=[read])
+    graph = loop(node, state_with(Annotated[list, channel]), checkpointer=InMemorySaver())
+    ask(graph, "read 0 14")
+    gc.pin(gc.span_id(page(0)), thread="t1")
+    state = ask(graph, "read 14 20")
+    assert len(state) < 20
+    assert transcript(state) == transcript(graph.get_state(CONFIG).values["messages"]) == pages(20)

@@ -14,11 +14,11 @@ from jevgc import JevGC
 from jevgc_core.collector import Request, View
 from jevgc_core.errors import InputError, SettingsError
 from jevgc_core.retry import Retries
-from jevgc_core.search.engine import JevSearch
 from jevgc_core.search.find_tools import FIND_TOOLS_SPEC, find_tools
 from jevgc_core.search.library import LOAD_SKILL_SPEC, SkillLibrary
 from jevgc_core.search.memory import Recent
 from jevgc_core.search.selection import ToolSelector
+from jevgc_core.search.selector_for import selector_for
 from jevgc_langgraph.messages import FORMAT
 from jevgc_langgraph.models import Schemas, traits
 from jevgc_langgraph.steps import Steps
@@ -40,6 +40,7 @@ class ModelCall:
     settings: Mapping[str, Any] = field(default_factory=dict)
     response_format: Any = None
     forced: Sequence[str] = ()
+    keeps_originals: bool = True
 
 
 class Prepared(NamedTuple):
@@ -55,7 +56,7 @@ class Adapter:
         if not isinstance(gc, JevGC | None):
             raise SettingsError(f"setting gc: must be a JevGC, such as JevGC(budget_tokens=32_000), not {gc!r}")
         self.gc, self.messages_key = gc or JevGC(), messages_key
-        self.selector = self._selector(select_tools)
+        self.selector = selector_for(select_tools, self.gc.judge, self.gc.settings.recall_tool_name)
         self.skills = skills if isinstance(skills, SkillLibrary | None) else SkillLibrary(skills)
         self._schemas = Schemas()
         self._offered: Recent[Sequence[Any]] = Recent(_REMEMBERED_CONVERSATIONS)
@@ -124,7 +125,7 @@ class Adapter:
             schemas,
             window=window,
             format=FORMAT,
-            keeps_originals=True,
+            keeps_originals=call.keeps_originals,
             keep_thinking=keep_thinking,
         )
 
@@ -151,20 +152,6 @@ class Adapter:
                 refused, view = view, (yield self.gc.run, self.gc.arun, again)
                 if not retries.helped(refused, view):
                     raise
-
-    def _selector(self, wish: bool | int | ToolSelector) -> ToolSelector | None:
-        if isinstance(wish, ToolSelector):
-            return wish
-        if not isinstance(wish, int):
-            raise SettingsError(
-                f"setting select_tools: must be True, a number of tools or a ToolSelector, not {wish!r}"
-            )
-        if wish is False:
-            return None
-        search = JevSearch(jev={"enabled": False})
-        search.judge = self.gc.judge  # one connection to Jev, and one count of what it cost
-        always = [self.gc.settings.recall_tool_name]
-        return ToolSelector(search, always_active=always, **({} if wish is True else {"top_k": wish}))
 
     def _recall(
         self, runtime: ToolRuntime[Any, Any], ref: Any = None, query: Any = None, offset: Any = 0, **_: Any

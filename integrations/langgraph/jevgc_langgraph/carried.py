@@ -85,7 +85,8 @@ def _respelt(held: BaseMessage, original: BaseMessage, shown: BaseMessage) -> Ba
 
 
 def _carrying(carried: Carried) -> BaseMessage:
-    original, data = carried.original, {}
+    original = carried.original
+    data: dict[str, Any] = {}
     if carried.shown != original.content:
         data.update(content=original.content, shown=_hash(carried.shown))
     if carried.order:

@@ -54,9 +54,12 @@ class JevMiddleware(AgentMiddleware[Any, Any]):
         execution = request.runtime and request.runtime.execution_info
         asked, view, tools = yield from adapter.prepare(call, thread_name(execution and execution.thread_id))
 
-        def attempt(messages: list[Any]) -> Steps[ModelResponse[Any]]:
-            return (yield handler, handler, request.override(messages=messages, tools=list(tools)))  # type: ignore[no-any-return]
+        def attempt(messages: list[Any]) -> Steps[Any]:
+            unchanged = tools is request.tools and messages == request.messages
+            return (
+                yield handler, handler, request if unchanged else request.override(messages=messages, tools=[*tools])
+            )
 
-        response = yield from adapter.send(asked, view, attempt)
+        response: ModelResponse[Any] = yield from adapter.send(asked, view, attempt)
         count_billed(self.gc.collector.tally, response.result)
         return response

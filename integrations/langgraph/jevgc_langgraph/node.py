@@ -12,7 +12,7 @@ from langchain_core.tools import tool as as_tool
 from langgraph.types import Overwrite
 
 from jevgc import JevGC
-from jevgc_core.collector import View
+from jevgc_core.collector import Request, View
 from jevgc_core.errors import SettingsError
 from jevgc_core.search.selection import ToolSelector
 from jevgc_langgraph import carried, channels
@@ -100,22 +100,24 @@ class JevContextNode(_Node):
     @staticmethod
     def restore(messages: Sequence[Any]) -> list[BaseMessage]:
         """The whole transcript, from the state's messages alone."""
-        return list(FORMAT.unfold(messages))
+        return [message.model_copy() for message in FORMAT.unfold(messages)]
 
     def _call(self, state: Any) -> ModelCall:
         system = self._system[0].text if self._system else ""
-        return ModelCall(self._adapter.messages_of(state), self._offered, system, self._model)
+        messages = as_messages(self._adapter.messages_of(state))
+        # A chat client may send a rewritten state back without its metadata, and then the store must know it.
+        return ModelCall(messages, self._offered, system, self._model, keeps_originals=bool(self._output_key))
 
     def _collect(self, state: Any, config: RunnableConfig) -> Steps[Update]:
         call, key = self._call(state), self._output_key or self._adapter.messages_key
         if known := channels.channels_of(config):
             channels.check_declared(known, key)
             (channels.check_replaces if self._output_key else channels.check_rewrites)(known[key], key)
-        _, view, _ = yield from self._adapter.prepare(call, thread_of(config))
+        request, view, _ = yield from self._adapter.prepare(call, thread_of(config))
         if self._output_key:
             return {key: view.messages}
         try:
-            update = _rewrite(call.messages, view) if view.tokens else None
+            update = _rewrite(call.messages, request, view) if view.tokens else None
         except Exception as error:
             self.gc.collector.tally.failed("to rewrite the state", error)
             update = None
@@ -136,10 +138,11 @@ class JevContextNode(_Node):
         return {adapter.messages_key: [reply]}
 
 
-def _rewrite(raws: Sequence[Any], view: View) -> list[BaseMessage] | Overwrite:
+def _rewrite(state: Sequence[BaseMessage], request: Request, view: View) -> list[BaseMessage] | Overwrite:
     """The smallest update that makes the state hold the view."""
-    state = as_messages(raws)
     history, shown = carried.unfold(state), view.messages
+    if list(view.originals) != list(carried.unfold(request.messages)):  # the store knew a view that lost its metadata
+        return Overwrite(carried.fold([], view.originals, shown, view.sources))
     places = {message.id: place for place, message in enumerate(state)}
     if None in places or len(places) < len(state):  # written past the reducer, so they cannot be addressed
         history = [message.model_copy(update={"id": str(uuid4())}) for message in history]
