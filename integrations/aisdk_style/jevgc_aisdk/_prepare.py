@@ -82,7 +82,7 @@ class PrepareStep:
         if isinstance(tools, JevSearch):
             search, tools = tools, [item.original for item in tools.items]
         else:
-            search = JevSearch()
+            search = JevSearch(jev={"enabled": False} if gc else None)
             search.judge = gc.judge if gc else search.judge
         extras = [*([FIND_TOOLS_SPEC] if offer_find_tools else []), *([gc.recall_tool["function"]] if gc else [])]
         self.gc, self._toolbox = gc, Toolbox(tools, extras)

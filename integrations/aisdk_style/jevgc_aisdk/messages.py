@@ -37,6 +37,9 @@ class VercelFormat(Format):
             parts = [part for part in parts if part.kind != "reasoning"]
         return raw.model_copy(update={"parts": parts})
 
+    def rejoin(self, original: Any, shown: Any) -> Any:
+        return shown.model_copy(update={"parts": list(original.parts)})
+
     def states(self, raws: Sequence[Any]) -> Sequence[Any]:
         return [(raw.role, list(map(_state, raw.parts))) for raw in raws]
 

@@ -52,13 +52,13 @@ def messages_of(view: View) -> Messages:
 
 def required_tools(context: InvokeModelContext) -> list[str]:
     """The forced tool, the structured-output tool, hand-offs to other agents, and those of Strands' plugins."""
-    registry = context.agent.tool_registry.registry
+    registry = context.agent.tool_registry
     names = [
         name
-        for name, tool in registry.items()
+        for name, tool in (registry.registry | registry.dynamic_tools).items()
         if tool.tool_type == "structured_output" or getattr(tool, "delegate", False)
     ]
-    choice: Mapping[str, Any] = context.tool_choice or {}
+    choice: Mapping[Any, Any] = context.tool_choice or {}
     return [*names, *_PLUGIN_TOOLS, *([choice["tool"]["name"]] if "tool" in choice else [])]
 
 

@@ -17,10 +17,10 @@ from jevgc import JevGC
 from jevgc_core.collector import Request, View
 from jevgc_core.errors import SettingsError
 from jevgc_core.retry import Retries, count_usage
-from jevgc_core.search.engine import JevSearch
 from jevgc_core.search.find_tools import FIND_TOOLS_SPEC, afind_tools
 from jevgc_core.search.library import LOAD_SKILL_SPEC, SkillLibrary
 from jevgc_core.search.selection import ToolSelector
+from jevgc_core.search.selector_for import selector_for
 from jevgc_strands._context import billed, messages_of, request_of, required_tools, split_history, with_hints
 from jevgc_strands._tools import Answer, Schema, add_tools
 from jevgc_strands._window import stop_default_window
@@ -51,14 +51,8 @@ class JevHooks(HookProvider):
     ) -> None:
         if not isinstance(gc, JevGC | None):
             raise SettingsError(f"gc must be a JevGC, not {type(gc).__name__}")
-        if not isinstance(select_tools, int | ToolSelector):
-            raise SettingsError("select_tools must be True, a number or a ToolSelector")
         self.gc = gc or JevGC()
-        if select_tools is not False and isinstance(select_tools, int):
-            search = JevSearch()
-            search.judge = self.gc.judge
-            select_tools = ToolSelector(search, top_k=5 if select_tools is True else select_tools)
-        self._selector = select_tools or None
+        self._selector = selector_for(select_tools, self.gc.judge, self.gc.settings.recall_tool_name)
         self._skills = skills if isinstance(skills, SkillLibrary | None) else SkillLibrary(skills)
         self._last: WeakKeyDictionary[Agent, _LastCall] = WeakKeyDictionary()
         self._tools: list[tuple[Schema, Answer]] = [(self.gc.recall_tool["function"], self._recall)]

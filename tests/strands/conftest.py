@@ -1,0 +1,1 @@
+from tests.search.conftest import words_only  # noqa: F401
