@@ -6,11 +6,11 @@ python benchmarks/spans.py [--spans 10000]
 import argparse
 import json
 import random
-import statistics
 import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
@@ -51,12 +51,13 @@ def span_costs(provider: TracerProvider, numbers: range) -> tuple[float, float]:
 
 
 def report(label: str, action: Callable[[int], object], repeats: int = 50) -> None:
-    times = []
+    waits, work = [], []
     for repeat in range(repeats):
-        start = time.perf_counter()
+        start, worked = time.perf_counter(), time.process_time()
         action(repeat)
-        times.append((time.perf_counter() - start) * 1e3)
-    print(f"{label:<46} median {statistics.median(times):8.2f} ms   worst {max(times):8.2f} ms")
+        waits.append((time.perf_counter() - start) * 1e3)
+        work.append((time.process_time() - worked) * 1e3)
+    print(f"{label:<42} ms: median {median(waits):7.1f}, worst {max(waits):7.1f}, median CPU {median(work):7.1f}")
 
 
 def main() -> None:

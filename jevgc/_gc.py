@@ -189,8 +189,9 @@ class JevGC:
         self.library.forget(self._name(thread))
 
     def close(self) -> None:
-        """Close the store's connections. They open again on the next use."""
+        """Write what is waiting, and close the store's connections. They open again on the next use."""
         self._inbox.flush()
+        self.collector.guard(self.collector.threads.flush)
         self.collector.store.database.close()
 
     def __enter__(self) -> "JevGC":

@@ -156,7 +156,8 @@ class Inbox:
                 collector.guard(thread.save)
                 log.catch_up()
             history = log.history(thread, collector.guard)
-        view = yield from collector.collect(Request(history, name, budget=budget, format=SPANS, keeps_originals=True))
+        request = Request(history, name, budget=budget, format=SPANS, keeps_originals=True, fills=True)
+        view = yield from collector.collect(request)
         with self.open(name) as (thread, log):
             text, pinned = render(view, log.first_task_shown()), bool(thread.pins)
         pinned = pinned or "never" in collector.settings.tools.values()

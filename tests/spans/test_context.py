@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from jevgc import InputError, JevGC, SpanRecord
 from jevgc_core.tokens import estimate_tokens
 from tests.core.chats import REF, log, read_all, rows, scripts, traceback
+from tests.fake_jev import FakeJev, item_of
 from tests.spans.helpers import INVOICE, TASK, noise, observe
 
 
@@ -16,6 +17,12 @@ def test_a_short_run_is_shown_whole_with_its_task(gc):
     context = gc.build_context(TASK, 2000)
     for part in ("ports", "Monday", "Rotterdam is closed", "ships", "failed", "Timed out", TASK):
         assert part in context
+
+
+def test_spans_that_fit_the_budget_are_all_shown(gc):
+    observe(gc, *(records := noise(20)))
+    context = gc.build_context(TASK, 8000)
+    assert all(record.output in context for record in records)
 
 
 def test_with_nothing_observed_there_is_only_the_task(gc):
@@ -48,8 +55,8 @@ def test_errors_stay_within_the_budget_and_never_vanish(gc):
     assert "qzx149 has no berth" in context
 
 
-OUTPUTS = st.builds(lambda make, *args: make(*args), st.sampled_from([log, rows, scripts, traceback]), st.integers(0, 5),
-                    st.sampled_from([0, 3, 40, 300]))  # fmt: skip
+KINDS, LINES = st.sampled_from([log, rows, scripts, traceback]), st.sampled_from([0, 3, 40, 300])
+OUTPUTS = st.builds(lambda make, seed, lines: make(seed, lines), KINDS, st.integers(0, 5), LINES)
 STEPS = st.tuples(
     st.lists(st.tuples(OUTPUTS, st.none() | OUTPUTS), max_size=4),
     st.sampled_from(["", TASK, "Where is qzx3-2?", log(7, 60)]),
@@ -129,6 +136,18 @@ def test_a_task_brings_back_what_it_asks_about(gc, task, hidden_earlier):
     if hidden_earlier:
         assert "1834.20" not in gc.build_context(TASK, 4000)
     assert "1834.20" in gc.build_context(task, 4000)
+
+
+def test_with_a_key_jev_judges_spans_against_the_task(new_gc):
+    records = noise(40)
+
+    async def inside_a_loop(gc):
+        return gc.build_context(TASK, 8000)
+
+    with FakeJev(noul=lambda state, question: 0.95 if "qzx20-" in item_of(question) else 0.05) as jev:
+        observe(gc := new_gc(jev=jev.settings | {"deadline": 30}), *records)
+        assert records[20].output in asyncio.run(inside_a_loop(gc))
+    assert TASK in jev.requests[0]["state"]["task"]
 
 
 def test_it_works_inside_a_running_loop(gc):

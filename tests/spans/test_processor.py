@@ -41,6 +41,7 @@ def test_the_context_has_every_span_that_has_ended_once(gc):
         (TOOL | {"error.type": "TimeoutError"}, "TimeoutError"),
         ({"gen_ai.tool.name": "ports", "gen_ai.tool.call.result": ["a", "b"]}, '["a", "b"]'),
         ({"gen_ai.operation.name": "retrieval", "gen_ai.retrieval.documents": ROWS}, ROWS),
+        ({"gen_ai.operation.name": "retrieval", "gen_ai.retrieval.documents": json.loads(ROWS)}, ROWS),
         (
             {"openinference.span.kind": "RETRIEVER"}
             | {f"retrieval.documents.{n}.document.content": f"page {n}" for n in (10, 2)},
