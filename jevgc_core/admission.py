@@ -7,7 +7,7 @@ from jevgc_core.records import Change, How, Move, Tier
 from jevgc_core.rules import names_file
 from jevgc_core.stubs import page_of, twin_of, waterline
 from jevgc_core.tuning import T
-from jevgc_core.turn import STUB_TOKENS, Turn
+from jevgc_core.turn import NEWEST_STEP_TOKENS, STUB_TOKENS, Turn
 
 MIN_DENSE_TOKENS = 60
 MIN_DENSE_SAVING = 0.04
@@ -72,7 +72,9 @@ def _admit_results(turn: Turn, step: Step, admission: Admission) -> None:
     if total > turn.budget * T.page_at:
         reads_file = any(names_file(item.call) for item in sizes)
         if not reads_file or total > turn.budget * T.file_page_at:
-            cap = max(waterline(list(sizes.values()), turn.budget * T.page), STUB_TOKENS)
+            crowded = turn.limit() > turn.budget
+            room = max(turn.budget * T.page, NEWEST_STEP_TOKENS * crowded)
+            cap = max(waterline(list(sizes.values()), room), STUB_TOKENS) if not crowded or total > room else cap
     for item, size in sizes.items():
         if size > cap * T.slack or (item.tokens > turn.budget * T.page_at and cap < 1e9):
             spellings.pop(item, None)

@@ -51,8 +51,10 @@ class _Story:
     rows: list[tuple[int, str]] = field(default_factory=list)
     """Per part: its step, and what goes before its text."""
 
-    def add(self, step: Step, prefix: str, outline: Outline, weight: float, under: int = -1) -> int:
-        self.parts.append(Part(outline, weight, under))
+    def add(
+        self, step: Step, prefix: str, outline: Outline, weight: float, under: int = -1, names: bool = False
+    ) -> int:
+        self.parts.append(Part(outline, weight, under, names))
         self.rows.append((step.number, prefix))
         return len(self.parts) - 1
 
@@ -110,8 +112,8 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
     history = turn.history
     weight = 1 / (1 + (len(history.steps) - step.number) / T.decay)
     weight *= T.recent_w if len(history.steps) - step.number <= 6 else 1.0
-    if turn.task and step.number < turn.task.step:
-        weight *= T.old_turn
+    current = turn.task is None or step.number >= turn.task.step
+    weight *= 1.0 if current else T.old_turn
 
     def told(key: tuple[int, int], text: str, worth: float | None = None) -> Outline:
         if key not in step.told:
@@ -124,7 +126,9 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
         if message.role == "user":
             story.add(step, "User: ", told((index, TEXT), message.text), weight * T.userw)
         elif message.role == "assistant" and message.text:
-            story.add(step, "I said: ", told((index, TEXT), message.text), weight * T.said)
+            story.add(
+                step, "I said: ", told((index, TEXT), message.text), weight * (T.old_said if step.spoken else T.said)
+            )
         for item in entry.items if with_tools else ():
             if item.role != "tool":
                 continue
@@ -134,13 +138,12 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
             line = f"{describe(item.call, CALL_CHARS)} -> {'failed ' * bool(error)}{outcome}"
             own = weight * (T.stale if stale else 1) * (0.5 + turn.verdicts.get(item.ref, 0.5))
             call = story.add(step, "", told((index, item.slot), line, T.callw), own)
-            if item.call and len(arguments := spell_arguments(item.call)) > CALL_CHARS:
-                rest = arguments[arguments.rfind(" ", 0, CALL_CHARS) + 1 : MAX_TOLD_CHARS]
+            if current and item.call and len(arguments := spell_arguments(item.call)) > CALL_CHARS:
                 key = (index, -2 - item.slot)
-                step.told[key] = step.told.get(key) or names_outline(rest)
-                story.add(step, "", step.told[key], own * T.args, call)
+                step.told[key] = step.told.get(key) or names_outline(arguments[:MAX_TOLD_CHARS])
+                story.add(step, "", step.told[key], own * T.args, call, current)
             if not tiny:
-                story.add(step, "", turn.outline(item), own * T.line_w, call)
+                story.add(step, "", turn.outline(item), own * T.line_w, call, current)
 
 
 def _prose(text: str) -> Outline:

@@ -18,6 +18,7 @@ _JSON_ERROR = re.compile(r"""\s*\{[^{\[]{0,80}?["']errors?["']\s*:\s*(?!null|Non
 _ERROR_START = re.compile(
     r"\s*(?:<\w+>\s*)*(?:error\b|exception\b|failed\b|fatal\b|[\w.]{1,80}(?:Error|Exception):)", re.I
 )
+_LONG_PATH = re.compile(r"(?<![\w./:-])[\w./-]{30,300}(?=(?:/[\w.-]+){2})")
 _TRACEBACK = "Traceback (most recent call last)"
 _EDGE_CHARS = 4000
 ERROR_CHARS = 160
@@ -84,4 +85,6 @@ def describe(call: Call | None, chars: int = 120) -> str:
     if call is None:
         return "a tool"
     arguments = spell_arguments(call)
+    if len(arguments) > chars:  # the end of a long path says more than its start
+        arguments = _LONG_PATH.sub("…", arguments[: 8 * chars])
     return f"{call.name}({' '.join(arguments[:chars].split())}{'…' * (len(arguments) > chars)})"

@@ -67,6 +67,10 @@ def data_outline(document: Document) -> Outline:
         return _Node(value, first, first + 1)
 
     root = visit(document, "", 1.0, NO_PARENT, False)
+    # Wrappers put all the data at some depth. It is depth beyond the usual that makes a detail.
+    usual = sorted(piece.scale for piece in pieces)[len(pieces) * 4 // 5] if pieces else 1.0
+    if usual < 1:
+        pieces = [piece._replace(scale=min(piece.scale / usual, 1.0)) for piece in pieces]
     # The more long texts there are, as in a list of search hits, the less any one of them matters.
     for node in bodies:
         for place in range(node.first, node.end):

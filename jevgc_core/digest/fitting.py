@@ -27,7 +27,15 @@ def fit(
     names = _best_names(parts, focus, known, tokens * (T.lead_names if parts and parts[0].lead else T.names), price)
     named = sum(_name_cost(name) for _, name in names)
     sources = dict.fromkeys(parts[number].under for number, _ in names if parts[number].under != NO_PARENT)
-    ranked = rank(parts, focus, known | {name for _, name in names}, tokens * _SLACK - named, price, list(sources))
+    ranked = rank(
+        parts,
+        focus,
+        known | {name for _, name in names},
+        tokens * _SLACK - named,
+        price,
+        named * T.balance,
+        list(sources),
+    )
 
     room, best = tokens - named, None
     for attempt in range(12):
@@ -62,7 +70,7 @@ def _best_names(
     weights: dict[str, float] = {}
     homes: dict[str, tuple[float, int]] = {}
     for number, part in enumerate(parts):
-        for name, lines in part.outline.names.items():
+        for name, lines in part.outline.names.items() if part.names else ():
             if name not in known:
                 weight = part.weight * (1 + T.name_repeat * math.log(lines)) * part.outline.rarity[name]
                 weight /= 1 + len(part.outline.names) / T.name_crowd

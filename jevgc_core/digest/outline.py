@@ -13,7 +13,7 @@ from jevgc_core.search.text import STOP_WORDS
 from jevgc_core.tuning import T
 
 NO_PARENT = -1
-_TOKEN = re.compile(r"\w[\w./@-]+\w")
+_TOKEN = re.compile(r"(?<!\\)\w[\w./@-]+\w")
 _MARKED = re.compile(r"[\d_/@.]|[a-z][A-Z]")
 # The first letters of each word stand for its stem: ranking needs speed more than it needs grammar.
 _WORD = re.compile(r"([A-Za-z][a-z]{2,4}|[A-Z]{3,5}|\d{3,}|[\u2e80-\ud7ff]|[^\W\d\x00-\x7f]{3,5})[a-z]*")
@@ -36,7 +36,7 @@ def words_in(text: str) -> set[str]:
 
 def is_name(value: str) -> bool:
     """A path or a name in code says what it is. A number or an id means nothing without its label."""
-    return not _OPAQUE.search(value)
+    return len(value) > 4 and not _OPAQUE.search(value)
 
 
 @dataclass
@@ -117,6 +117,8 @@ class Part(NamedTuple):
     weight: float = 1.0
     under: int = NO_PARENT
     """An earlier part whose first piece introduces this one."""
+    names: bool = True
+    """Whether names from its omitted lines may be listed."""
     lead: bool = False
     """Whether it is read from the top: its start is shown whatever it says, and early pieces count more."""
 
@@ -132,13 +134,21 @@ def cost_of(text: str) -> float:
 
 
 def rank(
-    parts: Sequence[Part], focus: Focus, known: set[str], room: float, price: float, first: Sequence[int] = ()
+    parts: Sequence[Part],
+    focus: Focus,
+    known: set[str],
+    room: float,
+    price: float,
+    least: float,
+    first: Sequence[int] = (),
 ) -> dict[tuple[int, int], float]:
     """The running cost of each (part, piece), best first: the most that is new and relevant per token.
 
-    It stops at `room`, or where a token buys less than `price`. The parts in `first` are introduced regardless.
+    It stops at `room`, or past `least` where a token buys less than `price`.
+    The parts in `first` are introduced regardless.
     """
     seen, used, heap = set(known), focus.used, []
+    floor = price / 4 if least else price
     bases: list[list[float]] = []
     rates: list[list[float]] = []
 
@@ -149,7 +159,7 @@ def rank(
                 gain += T.used if value in used else outline.rarity[value] * T.value
         return gain * rates[number][place]
 
-    for number, (outline, weight, _, lead) in enumerate(parts):
+    for number, (outline, weight, _, _, lead) in enumerate(parts):
         scores = outline.relevance(focus)
         base = [worth + T.focus * score for worth, score in zip(outline.worths, scores, strict=True)]
         rate = [
@@ -162,7 +172,7 @@ def rank(
                 base[place] += 1e4
         bases.append(base)
         rates.append(rate)
-        heap += [(-worth, number, place) for place in range(len(base)) if (worth := density(number, place)) >= price]
+        heap += [(-worth, number, place) for place in range(len(base)) if (worth := density(number, place)) >= floor]
     heapq.heapify(heap)
 
     chosen: dict[tuple[int, int], float] = {}
@@ -181,7 +191,7 @@ def rank(
     while heap and spent < room * 0.97:
         _, number, place = heapq.heappop(heap)
         worth = density(number, place)
-        if worth < price:
+        if worth < (price if spent >= least else floor):
             continue
         if heap and -worth > heap[0][0] + 1e-9:  # its values have since been shown
             heapq.heappush(heap, (-worth, number, place))
