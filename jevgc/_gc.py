@@ -67,7 +67,7 @@ class JevGC:
     @classmethod
     def from_config(cls, path: str | os.PathLike[str], **overrides: Any) -> "JevGC":
         """Settings from a YAML file. `overrides` win over it, and it wins over the environment."""
-        values = read_config(path) | overrides
+        values = read_config(path, overrides)
         try:
             return cls(**values)
         except SettingsError as error:

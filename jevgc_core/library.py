@@ -63,7 +63,8 @@ class Library:
             with collector.tally.sparing("in an observer"):
                 observer()
         wanted = str(ref).strip().strip("[]\"'") if ref else None
-        start = int(str(offset)) if str(offset).isdecimal() and len(str(offset)) < 15 else 0
+        digits = str(offset).removesuffix(".0")  # Gemini sends whole numbers as floats
+        start = int(digits) if digits.isdecimal() and len(digits) < 15 else 0
         try:
             with self._open(name) as (thread, log):
                 if messages is None:
