@@ -76,9 +76,13 @@ def register(package: str, format: Format) -> Format:
 def format_of(raws: Sequence[Any]) -> Format:
     if not isinstance(raws, (list, tuple)):
         raise InputError(f"messages must be a list, not {type(raws).__name__}")
-    package = type(raws[-1]).__module__.partition(".")[0] if raws else "builtins"
+    kinds = set(map(type, raws)) - {dict}  # dicts may stand among a framework's objects
+    if not kinds:
+        return PLAIN
+    kind = min(kinds, key=str)
+    package = kind.__module__.partition(".")[0]
     if package not in _FORMATS:
-        owners = {base.__module__.partition(".")[0] for base in type(raws[-1]).__mro__}
+        owners = {base.__module__.partition(".")[0] for base in kind.__mro__}
         found = (point.load() for point in entry_points(group="jevgc.formats") if point.name in owners)
         _FORMATS[package] = next(found, PLAIN)
     return _FORMATS[package]

@@ -65,6 +65,7 @@ class Record:
     revived: dict[str, int] = field(default_factory=dict)
     wishes: int = 0
     """How many of the thread's `rehydrate` records have been honoured."""
+    budget: int = 0
     ceiling: int = 0
     """A budget learnt from a provider's refusal."""
     ref: str = ""

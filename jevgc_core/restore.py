@@ -37,7 +37,7 @@ def make_restorable(layout: Layout, record: Record, raws: Sequence[Any], stored:
     sources = [at for at in layout.sources() if start <= at < record.covers]
     for at, shown in zip(sources, layout.render(raws, sources), strict=True):
         link = (history.entries[at].message if shown is raws[at] else format.read(shown)).link(link)
-    if link != history.link(record.covers):
+    if link != history.link(record.covers) or layout.bare:  # the hash does not cover thinking
         record.view, record.view_length = link.hex(), length + len(sources)
 
     holes: list[Any] = []

@@ -1,5 +1,6 @@
 """Every setting, from arguments, a YAML file and `JEVGC_*` variables."""
 
+import json
 import os
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -63,17 +64,24 @@ class Settings(BaseSettings):
 
     @field_validator("prices", mode="before")
     @classmethod
-    def _preset(cls, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        if value not in PRICE_PRESETS:
+    def _named_prices(cls, value: Any) -> Any:
+        if isinstance(value := _preset(value), str):
             raise ValueError(f"the presets are {', '.join(PRICE_PRESETS)}")
-        return Prices(cache_read=PRICE_PRESETS[value][0], cache_write=PRICE_PRESETS[value][1])
+        return value
 
     @field_validator("store", mode="before")
     @classmethod
     def _path_as_text(cls, value: Any) -> Any:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _preset(prices: Any) -> Any:
+    """A preset's name, or JSON from a variable, as a mapping. Anything else is left as it is."""
+    if not isinstance(prices, str):
+        return prices
+    if prices in PRICE_PRESETS:
+        return dict(zip(("cache_read", "cache_write"), PRICE_PRESETS[prices], strict=True))
+    return json.loads(prices) if prices.startswith("{") else prices
 
 
 def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
@@ -89,9 +97,9 @@ KEYS = list(_keys(Settings))
 def load_settings(values: dict[str, Any]) -> Settings:
     """Settings from `values`, then from the environment. A mistake names its key."""
     _check_variables()
-    # Checked here, since pydantic-settings takes some names, such as `_env_file`, as orders to itself.
-    if unknown := [key for key in values if key not in Settings.model_fields]:
-        raise SettingsError("; ".join(map(_unknown, unknown)))
+    _check_names(values)
+    if values.get("prices") in list(PRICE_PRESETS):  # as a mapping, it merges with the variables of its section
+        values = values | {"prices": _preset(values["prices"])}
     try:
         return Settings(**{key: value for key, value in values.items() if value is not None})
     except ValidationError as error:
@@ -101,11 +109,14 @@ def load_settings(values: dict[str, Any]) -> Settings:
         raise SettingsError(f"a JEVGC_* variable cannot be read: {error}") from None
 
 
-def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
+def read_config(path: str | os.PathLike[str], overrides: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The file's settings, with `overrides` laid over them key by key."""
     import yaml
 
     try:
-        values = yaml.safe_load(Path(path).expanduser().read_bytes())
+        content = Path(path).expanduser().read_bytes()
+        values = yaml.safe_load(content)
+        repeated = next(_repeated_keys(yaml.compose(content, yaml.SafeLoader)), None)
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
@@ -115,7 +126,34 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise SettingsError(f"{path} is not YAML in UTF-8 or UTF-16: {error}") from None
     if not isinstance(values, dict | None):
         raise SettingsError(f"{path} must hold settings as `key: value` lines")
-    return {str(key): value for key, value in (values or {}).items()}
+    if repeated:
+        raise SettingsError(f"{path}, line {repeated.start_mark.line + 1}: {repeated.value} is given twice")
+    values = {str(key): value for key, value in (values or {}).items()}
+    _check_names(values, f"{path}: ")
+    merged: dict[str, Any] = _merged(values, overrides or {})
+    return merged
+
+
+def _repeated_keys(node: Any, depth: int = 3) -> Iterator[Any]:
+    """PyYAML would keep the last in silence."""
+    seen = set()
+    for key, value in node.value if depth and node and node.id == "mapping" else ():
+        if key.value in seen:
+            yield key
+        seen.add(key.value)
+        yield from _repeated_keys(value, depth - 1)
+
+
+def _merged(under: Any, over: Any) -> Any:
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+
+
+def _check_names(values: dict[str, Any], where: str = "") -> None:
+    """pydantic-settings takes some names, such as `_env_file`, as orders to itself."""
+    if unknown := [key for key in values if key not in Settings.model_fields]:
+        raise SettingsError(where + "; ".join(map(_unknown, unknown)))
 
 
 def _explain(problem: Any) -> str:

@@ -40,6 +40,8 @@ class Thread:
         """By the hash of what they had the model sent."""
         self.pins: set[str] = set()
         self.rehydrations: list[str] = []
+        self.observed: set[str] = set()
+        """Spans, which were stored when they came."""
         self.places: dict[str, Move] = {}
         """The latest move of each ref."""
         self.hidden: dict[str, Tier] = {}
@@ -112,6 +114,8 @@ class Thread:
             self.pins.add(record.ref)
         elif record.kind == "rehydrate":
             self.rehydrations.append(record.ref)
+        elif record.kind == "observation":
+            self.observed.add(record.ref)
         elif record.kind in ("admission", "collection"):
             self._children[record.parent].append(record)
         if record.view:

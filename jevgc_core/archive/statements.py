@@ -39,7 +39,9 @@ class Statements:
         new = database.insert(originals)
         # Content that comes again takes the place of its released self.
         fresh = {"content": new.excluded.content, "keywords": null(), "used": new.excluded.used}
-        self.put_original = sql(new.on_conflict_do_update(["thread", "ref"], set_=fresh, where=~retained))
+        self.put_original = sql(
+            new.on_conflict_do_update(index_elements=["thread", "ref"], set_=fresh, where=~retained)
+        )
         fields = (original.ref, original.content, original.label, original.kind, original.keywords)
         self.originals = sql(select(*fields).where(several))
         self.touch = sql(originals.update().where(several).values(used=bindparam("now")))

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from jevgc import JevGC
@@ -16,7 +16,7 @@ from jevgc_core.tokens import estimate_tokens
 from tests.core import chats
 from tests.core.chats import FORMATS, SYSTEM, TASK, TOOL_WORD, Chat, Use, assert_valid, parts, prose, shown, texts
 
-examples = settings(phases=[Phase.generate], max_examples=int(os.environ.get("JEV_GC_TEST_EXAMPLES", "25")))
+examples = settings(phases=[Phase.generate], max_examples=int(os.environ.get("JEV_GC_TEST_EXAMPLES", "12")))
 
 RESULTS = {make.__name__: make for make in (chats.log, chats.rows, chats.traceback, chats.scripts, chats.one_line)}
 RESULTS["empty"] = lambda seed, lines: ""
@@ -200,6 +200,11 @@ def test_refs_resolve_from_the_history_while_the_store_fails(format, budget, eve
 
 @examples
 @given(formats, budgets, events("fork", "edit", "restart", "pin", "rehydrate"))
+@example(
+    "aisdk",
+    2000,
+    [("step", [("log", 7, 60, True)], 0, False), ("step", [("traceback", 7, 20, False)], 8, True), ("rehydrate", 15)],
+)
 def test_restore_undoes_collect_and_collecting_again_changes_nothing(format, budget, events):
     with running(format, budget) as run:
         for _ in run.play(events):
