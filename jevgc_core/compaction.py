@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from jevgc_core.digest import GAP, Focus, Part, dense, fit, outline_of, prose_outline
 from jevgc_core.errors import InputError
 from jevgc_core.formats import read_messages
-from jevgc_core.messages import Call, Message
+from jevgc_core.messages import Message
 from jevgc_core.rules import describe
 from jevgc_core.tokens import estimate_tokens
 
@@ -71,7 +71,6 @@ class _Transcript:
                     self.turns.append([])
                 self.turns[-1].append(message)
         self.older = max(len(self.turns) - keep_turns, 0)
-        self.calls: dict[str, Call] = {call.id: call for message in messages for call in message.calls}
         users = [message for message in messages if message.role == "user"]
         self.first, self.newest = (users[0], users[-1]) if users else (None, None)
         self.focus = Focus()
@@ -97,7 +96,8 @@ class _Transcript:
         return self._counts[content] + 4
 
     def lines(self, caps: _Caps) -> list[tuple[str, str]]:
-        lines = []
+        lines: list[tuple[str, str]] = []
+        tools: dict[str, str] = {}
         if self.summary:
             lines.append(("summary", self._shorten(self.summary, caps.recent * 2)))
         for number, turn in enumerate(self.turns):
@@ -110,9 +110,10 @@ class _Transcript:
                 else:
                     chars = caps.recent if recent else caps.older
                 for result in message.results if recent and caps.results else ():
-                    name = self.calls[result.call_id].name if result.call_id in self.calls else "tool"
+                    name = tools.get(result.call_id, "tool")
                     head = f"{name} failed: " if result.failed else f"{name}: "
                     lines.append(("tool", head + self._shorten(result.text, caps.results - len(head), data=True)))
+                tools.update((call.id, call.name) for call in message.calls)
                 calls = [describe(call, min(chars, 200)) if recent else call.name for call in message.calls]
                 said = [self._shorten(message.text, chars), f"[called {', '.join(calls)}]" if calls else ""]
                 if any(said):

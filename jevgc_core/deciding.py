@@ -43,6 +43,7 @@ class Decision:
         layout.settled = len(turn.history)
 
         tokens = turn.overhead + layout.total()
+        turn.overfull = tokens > turn.budget
         reason = self._forced(tokens) or is_due(turn, tokens)
         found = self._asked_about(collecting=reason is not None)
         last, reason = layout.collection, reason or (ASKED if found else None)
@@ -62,7 +63,7 @@ class Decision:
             record = collect(turn, reason, advice.best(found, turn.budget * T.passages, turn.history.count) or recalled)
             record.verdicts = advice.verdicts
         record.length, record.wishes = len(turn.history), len(self.thread.rehydrations)
-        record.ceiling = turn.budget if self.overflowed else last.ceiling
+        record.budget, record.ceiling = turn.budget, turn.budget if self.overflowed else last.ceiling
         if self.strips_thinking:
             void_reasoning(turn, record, 0 if turn.cache_lost else layout.first_edit(record))
         if record.changes or record.gone or record.back or record.bare or self.overflowed:

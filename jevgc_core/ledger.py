@@ -113,7 +113,7 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
     weight = 1 / (1 + (len(history.steps) - step.number) / T.decay)
     weight *= T.recent_w if len(history.steps) - step.number <= 6 else 1.0
     current = turn.task is None or step.number >= turn.task.step
-    weight *= 1.0 if current else T.old_turn
+    weight *= 1.0 if current or len(history.steps) - step.number <= T.near_steps else T.old_turn
 
     def told(key: tuple[int, int], text: str, worth: float | None = None) -> Outline:
         if key not in step.told:
@@ -143,7 +143,9 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
                 step.told[key] = step.told.get(key) or names_outline(arguments[:MAX_TOLD_CHARS])
                 story.add(step, "", step.told[key], own * T.args, call, current)
             if not tiny:
-                story.add(step, "", turn.outline(item), own * T.line_w, call, current)
+                outline = turn.outline(item)
+                share = T.data_w / (T.forced_price if turn.overfull else 1) if outline.data else T.line_w
+                story.add(step, "", outline, own * share, call, current)
 
 
 def _prose(text: str) -> Outline:

@@ -23,12 +23,15 @@ class _Forecast(NamedTuple):
 def is_due(turn: Turn, tokens: int) -> str | None:
     """Why to collect now, if at all."""
     layout = turn.layout
+    last = layout.collection
+    if last.length == len(turn.history) and tokens <= last.tokens[1] and turn.budget >= last.budget:
+        return None  # this very prompt has been collected as far as it goes
     if tokens > turn.budget and tokens > turn.limit():
         return "over the budget"
     if turn.fills:
         return None
     fixed = turn.overhead + layout.size(layout.live[0])
-    if tokens - fixed <= max(turn.budget - fixed, 0) * T.floor or layout.collection.length == len(turn.history):
+    if tokens - fixed <= max(turn.budget - fixed, 0) * T.floor or last.length == len(turn.history):
         return None
     starts = {_minor_start(turn), _major_start(turn)} if turn.task and turn.task.step else {_minor_start(turn)}
     for start in starts:

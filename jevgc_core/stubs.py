@@ -42,6 +42,7 @@ def _filled(turn: Turn, item: Item, head: str, tokens: float, visible: str, lead
         lambda texts: f"{head}\n{texts[0]}".rstrip(),
         visible=visible,
         price=price,
+        least=tokens * T.page_least,
     )
 
 

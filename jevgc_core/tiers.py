@@ -139,7 +139,8 @@ def rank_open(turn: Turn, plan: Plan, verdicts: dict[str, float]) -> None:
             reason = f"aged; Jev gave {judged[number]:.2f}" if number in judged else "aged"
             caps = {item: (digest_tokens(turn, item), reason) for item in step.results}
             size = full_size(turn, step, caps)
-            if size > min(room, warm) or size > 0.6 * turn.layout.size(step):  # the ledger tells it more briefly
+            # The ledger tells a step of small results more briefly, and has more room for a very large one.
+            if size > min(room, warm) or not 0.15 < size / turn.layout.size(step) < 0.6:
                 continue
             warm -= size
         room -= size

@@ -34,6 +34,8 @@ class Turn:
     preamble: int = 0
     """A hash of the tools and the system prompt."""
     cache_lost: bool = False
+    overfull: bool = False
+    """Whether the budget forces the collection. Keeping would have been cheaper, so it keeps more."""
     reopens: bool = False
     """Whether a collection has to look at the older part of the prompt too."""
 
@@ -94,7 +96,7 @@ class Turn:
     def limit(self) -> int:
         """The budget, unless what may not be touched all but fills it."""
         untouchable = self.overhead + sum(self.least(self.history.steps[number]) for number in self.required)
-        crowded = self.budget - untouchable < max(min(NEWEST_STEP_TOKENS, self.budget // 20), 20)
+        crowded = self.budget - untouchable < max(min(NEWEST_STEP_TOKENS, self.budget // 20), STUB_TOKENS)
         return untouchable + NEWEST_STEP_TOKENS * 5 // 4 if crowded else self.budget
 
     @cached_property

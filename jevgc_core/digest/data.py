@@ -60,7 +60,7 @@ def data_outline(document: Document) -> Outline:
         text = spell(value)
         worth = T.naming if _NAMING_KEY.search(key) else T.outcome if _OUTCOME_KEY.search(key) else T.leaf
         if kind is str and value.startswith("http"):
-            scale *= 1.0 if _PAGE_KEY.search(key) else T.link
+            scale *= 1.0 if _PAGE_KEY.search(key) else T.url
         elif not value or (kind is Number and value == "0"):
             scale *= 0.5
         pieces.append(Piece(text if in_rows else f"{key} {text}", worth, name, scale, key))

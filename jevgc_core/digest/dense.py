@@ -11,7 +11,8 @@ MAX_PARSED_CHARS = 1_000_000
 MIN_ROWS, MAX_COLUMNS = 3, 24
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_PROGRESS = re.compile(r"\d%|\d/\d|[█▉▊▌━#=.]{3}|^\s*[-\\|/⠀-⣿]")
+_PROGRESS = re.compile(r"\A[^,;\t]{0,200}?(?:\d%|\b\d+/\d+(?!/))(?![,;\t\d])|[█▉▊▌━#=]{3}|[⠀-⣿]")
+_METER = re.compile(r"[kKMG]?i?B\b|[\W\d_]")
 _BARE = re.compile(
     r"(?!(?:true|false|null|NaN|Infinity)\Z)(?:[^\W\d]|[#/]|\d[\d.]*[-:/A-DF-Za-df-z])[^\x00-\x1f\"{}\[\],|]*(?<!\s)\Z"
 )
@@ -49,8 +50,13 @@ def without_redraws(text: str) -> str:
 
 
 def _last_state(line: str) -> str:
-    *earlier, last = line.rstrip("\r").split("\r")
-    return "\n".join([*(state for state in earlier if state.strip() and not _PROGRESS.search(state)), last])
+    """A state goes only if it shows progress and the next reads alike. Some files just end their lines so."""
+    states = [state for state in line.split("\r") if state.strip()]
+    wordings = [_METER.sub("", state) for state in states]
+    redrawn = [
+        bool(_PROGRESS.search(s)) and now == then for s, now, then in zip(states, wordings, wordings[1:], strict=False)
+    ]
+    return "\n".join(state for state, gone in zip(states, [*redrawn, False], strict=False) if not gone)
 
 
 def spell_document(document: Document) -> str:

@@ -18,10 +18,12 @@ def fit(
     *,
     visible: str = "",
     price: float = 0.0,
+    least: float = 0.0,
 ) -> str:
     """The best of all parts, each rendered and then all composed, in at most `tokens`.
 
-    What the prompt shows anyway in `visible` is not repeated, and nothing is kept that buys less than `price` a token.
+    What the prompt shows anyway in `visible` is not repeated, and nothing is kept that buys less than `price` a token
+    once there are `least` tokens.
     """
     known = values_in(visible)
     names = _best_names(parts, focus, known, tokens * (T.lead_names if parts and parts[0].lead else T.names), price)
@@ -33,7 +35,7 @@ def fit(
         known | {name for _, name in names},
         tokens * _SLACK - named,
         price,
-        named * T.balance,
+        max(least, named * T.balance),
         list(sources),
     )
 

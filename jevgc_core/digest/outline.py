@@ -56,7 +56,7 @@ class Focus:
 class Piece(NamedTuple):
     text: str
     worth: float = 1.0
-    """Before its words, its values and its overlap with the focus are counted."""
+    """Before its words, its values and its overlap with the focus are counted. At 0, only the overlap counts."""
     parent: int = NO_PARENT
     """The piece that labels this one, and is shown whenever this one is."""
     scale: float = 1.0
@@ -85,10 +85,11 @@ class Outline:
         for place, piece in enumerate(pieces):
             text = f"{piece.label} {piece.text}" if piece.label else piece.text
             words = words_in(text)
-            self.values.append([*dict.fromkeys(filter(_MARKED.search, _TOKEN.findall(text)))])
+            self.values.append([*dict.fromkeys(filter(_MARKED.search, _TOKEN.findall(text)))] if piece.worth else ())
             self.words.append(words)
-            self.worths[place] += T.word * len(words - said)  # it says something that the text has not said yet
-            said |= words
+            if piece.worth:
+                self.worths[place] += T.word * len(words - said)  # it says something that the text has not said yet
+                said |= words
         self.frequency = Counter(chain.from_iterable(self.words))
         counts = Counter(chain.from_iterable(self.values))
         # Of a thousand values shaped alike, such as line numbers, any one is unlikely to be needed.
@@ -148,7 +149,7 @@ def rank(
     The parts in `first` are introduced regardless.
     """
     seen, used, heap = set(known), focus.used, []
-    floor = price / 4 if least else price
+    floor = 0.0 if least else price
     bases: list[list[float]] = []
     rates: list[list[float]] = []
 
