@@ -83,6 +83,22 @@ def test_a_go_ahead_keeps_the_tool_and_a_new_topic_adds_to_the_end():
     assert prepare(messages=[*messages, assistant("Snow."), user(EMAIL)]).active_tools == [*first, "send_email"]
 
 
+def test_the_list_shrinks_only_with_a_collection():
+    gc = JevGC(4000)
+    prepare, messages = jev_prepare_step(TOOLS, top_k=1, gc=gc), []
+    for text in (WEATHER, "Resize this picture image to scale.", "Book an airline flight seat.", EMAIL):
+        messages += [user(text)]
+        result = prepare(messages=messages)
+        messages += [assistant("Done.")]
+    assert len(result.active_tools) == 6
+    for number in range(14):
+        messages += step("send_email", page(number), f"c{number}")
+        active = prepare(messages=messages).active_tools
+        assert active == (["find_tools", "recall", "send_email"] if gc.stats().collections else result.active_tools)
+    assert gc.stats().collections
+    assert gc.stats().calls == 18
+
+
 def test_ai_sdk_messages_carried_forward_keep_a_found_tool_even_after_a_restart():
     def exchange(number, name, value):
         ids = {"toolCallId": f"c{number}", "toolName": name}

@@ -72,6 +72,7 @@ def test_the_list_shrinks_only_with_a_collection():
         agent("Read the shipping log page by page.")
     shrunk = [pair for pair in pairwise(run.sent) if set(pair[0].tools) - set(pair[1].tools)]
     assert shrunk
+    assert run.gc.stats().calls == len(run.sent)
     assert all(set(old.texts("tool")) - set(new.texts("tool")) for old, new in shrunk)
     assert set(run.sent[-1].tools) == {*OURS, "read"}
 

@@ -113,7 +113,7 @@ class PrepareStep:
         if gc and view and view.collected:
             selection = self._selector.select(history, schemas, thread=thread, keep=keep, cache_lost=True)
             if selection.changed:
-                request = replace(request, tools=selection.tools)
+                request = replace(request, tools=selection.tools, repeats=True)
                 view = gc.run(request)
         tools = self._toolbox.objects(selection.tools)
         return Step(selection.names, tools, view.messages if view else messages, view, self, request, Retries(request))

@@ -116,7 +116,7 @@ class JevHooks(HookProvider):
             request = request_of(context.replace(tool_specs=tools), self.thread_of(agent), hinted, passing)
             view = await self.gc.arun(request)
             if view.collected and (fewer := await self._select(context, history, cache_lost=True)) != tools:
-                request = replace(request, tools=fewer)
+                request = replace(request, tools=fewer, repeats=True)
                 view = await self.gc.arun(request)
             return request, view
         except Exception as error:
