@@ -11,6 +11,9 @@ MAX_FILE_BYTES = 128 * MIB
 """Of one transcript file, once it is unzipped."""
 MAX_REQUEST_BYTES = 32 * MIB
 """Of one request to a server."""
+MAX_JSON_MARKS = 5_000_000
+"""Commas and opening brackets in one transcript file. Parsing takes memory by their number, not by size."""
+MAX_CONVERSATIONS = 25_000
 MAX_MESSAGES = 25_000
 MAX_TEXT_CHARS = 32_000_000
 """Of one result, or of one message's text."""
@@ -33,12 +36,12 @@ def check_history(messages: Sequence[Any]) -> None:
     """Raise `InputError` unless `messages` can be read and is within the limits."""
     read = format_of(messages).read
     if len(messages) > MAX_MESSAGES:
-        raise InputError(f"it has {len(messages):,} messages, and the limit is {MAX_MESSAGES:,}")
+        raise InputError(f"it has more than the limit of {MAX_MESSAGES:,} messages")
     for number, raw in enumerate(messages, 1):
         try:
             check_depth(raw)
             message = read(raw)
-            if max(len(part.text) for part in (message, *message.results)) > MAX_TEXT_CHARS:
+            if max(map(len, [message.text, *(result.text for result in message.results)])) > MAX_TEXT_CHARS:
                 raise InputError(f"it holds a text of more than {MAX_TEXT_CHARS:,} characters")
         except InputError as error:
             raise InputError(f"message {number}: {error}") from error

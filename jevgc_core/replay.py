@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from jevgc_core.collector import Collector, Request
 from jevgc_core.digest import values_in
-from jevgc_core.formats import Format, format_of, to_json
+from jevgc_core.formats import PLAIN, Format, format_of, to_json
 from jevgc_core.history import Entry, History, Item
 from jevgc_core.jev import Judge
 from jevgc_core.layout import Layout
@@ -41,13 +41,13 @@ class CallScore(NamedTuple):
 
 
 class Regret(NamedTuple):
-    """Values that the agent used in answer to a call, which the history held and that call's prompt did not."""
+    """Values that the agent used in answer to a call, which it had been given and that call's prompt did not show."""
 
     call: int
     """From 1."""
     values: list[str]
     ref: str
-    """Of the newest text that held them. Empty for a short message, which has none."""
+    """Of the newest text that held them. Empty for a system message, which has none."""
     source: str
 
 
@@ -75,6 +75,13 @@ class Replay:
     items: dict[str, Item]
     over_budget: int
     failures: int
+
+
+class _Recorded(Format):
+    """A recording only grows, so the collector need not search it for edits on every call."""
+
+    def states(self, raws: Sequence[Any]) -> Sequence[Any]:
+        return bytes(len(raws))
 
 
 def score(
@@ -125,6 +132,7 @@ def replay(
     judge = judge or Judge(None)
     collector = Collector(settings, estimate_tokens, judge)
     tools = [*transcript.tools, recall_schema(settings.recall_tool_name)]
+    format = _Recorded() if format_of(transcript.messages) is PLAIN else None
     tiers: list[dict[Tier, int]] = []
     by_head: dict[str, dict[Tier, int]] = {}
     record_calls: list[int] = []
@@ -132,7 +140,8 @@ def replay(
 
     def manager(history: list[Any]) -> list[Any]:
         nonlocal done
-        view = judge.run(collector.collect(Request(history, _THREAD, tools=tools, keeps_originals=True, strict=True)))
+        request = Request(history, _THREAD, tools=tools, format=format, keeps_originals=True, strict=True)
+        view = judge.run(collector.collect(request))
         with collector.threads.use(_THREAD) as thread:
             head = thread.branches[0].head if thread.branches else ""
             if head not in by_head:
@@ -223,14 +232,12 @@ def _measure(raw: Any, format: Format) -> _Shown:
 
 
 def _note_holders(entry: Entry, holders: dict[str, tuple[str, str]]) -> None:
-    """Where each value can be found. What a tool or the user gave outranks the agent's own echo of it."""
+    """Where each value was last given to the agent. What only the agent wrote, it can think of again."""
+    if entry.message.role == "system":
+        holders.update(dict.fromkeys(_values([entry.message.text]), ("", "system")))
     for item in entry.items:
-        for value in _values(_strings(item.text) if item.role == "assistant" and item.call else [item.text]):
-            if item.role != "assistant" or value not in holders:
-                holders[value] = (item.ref, item.source)
-    if entry.message.role in ("assistant", "system"):
-        for value in _values(_texts(entry.message)):
-            holders.setdefault(value, ("", entry.message.role))
+        if item.role != "assistant":
+            holders.update(dict.fromkeys(_values([item.text]), (item.ref, item.source)))
 
 
 def _values(texts: Iterable[str]) -> set[str]:

@@ -8,11 +8,21 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 from jevgc_core.errors import InputError
-from jevgc_core.limits import MAX_FILE_BYTES, MIB, TOO_DEEP, check_depth, check_history
+from jevgc_core.limits import (
+    MAX_CONVERSATIONS,
+    MAX_FILE_BYTES,
+    MAX_JSON_MARKS,
+    MAX_MESSAGES,
+    MIB,
+    TOO_DEEP,
+    check_depth,
+    check_history,
+)
 
 _GZIP = b"\x1f\x8b"
 _START = re.compile(r"[^\s\ufeff]")  # files joined by `cat` keep their byte order marks
@@ -54,25 +64,34 @@ def load_transcripts(file: IO[bytes], name: str) -> list[Transcript]:
 
 def parse_transcripts(text: str, name: str) -> list[Transcript]:
     """`text` holds one conversation, a list of them, one on each line, or one message on each line."""
-    documents = list(_documents(text, name))
-    if documents and _is_message(documents[0][1]):
-        for line, message in documents:
-            _transcript([message], name, f"{name}, line {line}")
-        return [_transcript([message for _, message in documents], Path(name).name, name)]
-
-    runs = []
-    for line, data in documents:
-        if isinstance(data, list) and data and _is_run(data[0]):
-            runs += [(f"{name}, line {line}, conversation {number}", run) for number, run in enumerate(data, 1)]
-        else:
-            runs.append((f"{name}, line {line}", data))
-    if not runs:
+    if sum(map(text.count, ",[{")) > MAX_JSON_MARKS:
+        raise InputError(f"{name}: it holds more than the limit of {MAX_JSON_MARKS:,} commas and brackets; split it")
+    rest, short = _documents(text, name), Path(name).name
+    if (first := next(rest, None)) is None:
         raise InputError(f"{name}, line 1: it is empty; {_SHAPES}")
-    short = Path(name).name
+    documents = chain([first], rest)
+    if _is_message(first[1]):
+        lines = list(islice(documents, MAX_MESSAGES + 1))
+        for line, message in lines:
+            _transcript([message], name, f"{name}, line {line}")
+        return [_transcript([message for _, message in lines], short, name)]
+
+    runs = list(islice(_runs(documents, name), MAX_CONVERSATIONS + 1))
+    if len(runs) > MAX_CONVERSATIONS:
+        raise InputError(f"{name}: it holds more than the limit of {MAX_CONVERSATIONS:,} conversations; split it")
     return [
         _transcript(run, f"{short}#{number}" if len(runs) > 1 else short, where)
         for number, (where, run) in enumerate(runs, 1)
     ]
+
+
+def _runs(documents: Iterator[tuple[int, Any]], name: str) -> Iterator[tuple[str, Any]]:
+    """Each conversation, with where it stands."""
+    for line, data in documents:
+        if isinstance(data, list) and data and _is_run(data[0]):
+            yield from ((f"{name}, line {line}, conversation {number}", run) for number, run in enumerate(data, 1))
+        else:
+            yield f"{name}, line {line}", data
 
 
 def _at_most(file: IO[bytes] | gzip.GzipFile, name: str) -> bytes:

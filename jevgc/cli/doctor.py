@@ -3,6 +3,7 @@
 import os
 import platform
 import time
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from jevgc.cli import options
-from jevgc.cli.output import echo_json, printable
+from jevgc.cli.output import counted, echo_json, printable
 from jevgc_core.errors import JevGCError, SettingsError, StoreError
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def doctor(store: str | None, config: str | None, as_json: bool) -> None:
     The exit code is 1 if any check fails.
     """
     settings = options.settings_of(config, store=store)
-    checks = {
+    checks: dict[str, Callable[[], str]] = {
         "version": _version,
         "extras": _extras,
         "store": partial(_store, settings),
@@ -92,7 +93,7 @@ def _store(settings: "Settings") -> str:
             return f"{path}, to be made on first use"
     size, originals, _ = store.totals()
     place = url.database if store.database.is_sqlite else url
-    return f"{place}: {len(store.threads()):,} threads, {originals:,} originals, {size:,} bytes"
+    return f"{place}: {counted(len(store.threads()), 'thread')}, {counted(originals, 'original')}, {size:,} bytes"
 
 
 def _ranker() -> str:

@@ -34,4 +34,4 @@ def settings_of(path: str | None, **overrides: Any) -> "Settings":
     from jevgc_core.settings import load_settings, read_config
 
     given = {key: value for key, value in overrides.items() if value is not None}
-    return load_settings((read_config(path) if path else {}) | given)
+    return load_settings(read_config(path, given) if path else given)

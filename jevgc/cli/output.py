@@ -20,6 +20,10 @@ def clipped(text: str, chars: int = MAX_CELL_CHARS) -> str:
     return text if len(text) <= chars else text[: chars - 3] + "..."
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def echo_json(data: Any) -> None:
     click.echo(json.dumps(data, indent=2))
 

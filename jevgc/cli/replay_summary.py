@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from jevgc.cli.output import clipped, echo_table, notice
+from jevgc.cli.output import clipped, counted, echo_table, notice
 from jevgc_core.jev import Judge
 from jevgc_core.replay import Replay
 from jevgc_core.settings import Settings
@@ -58,9 +58,9 @@ def echo_summary(summary: Row) -> None:
     if not total["collections"]:
         notice("No collection was due at this budget. A smaller --budget shows what one does.")
     if total["over_budget"]:
-        notice(f"{total['over_budget']:,} calls were over the budget, since what must be kept did not fit.")
+        notice(f"{counted(total['over_budget'], 'call')} went over the budget, since what must be kept did not fit.")
     if total["failures"]:
-        notice(f"jev-gc failed {total['failures']:,} times and sent the whole history instead.")
+        notice(f"jev-gc failed {counted(total['failures'], 'time')} and sent the whole history instead.")
 
 
 def _figures(run: Replay) -> Row:
@@ -110,8 +110,8 @@ def _echo_jev(plain: Row, jev: Row) -> None:
     lines = [(name, *(row[key] for key in keys)) for name, row in (("without Jev", plain), ("with Jev", jev))]
     echo_table(("", "tokens", "bill", "collections", "regrets"), lines)
     click.echo(
-        f"Jev changed how or when {jev['changed_items']:,} items were collected. "
-        f"Its {jev['requests']:,} requests took {jev['seconds']:.1f} s and cost ${jev['cost_usd']:.6f}."
+        f"Jev changed the tier or the timing of {counted(jev['changed_items'], 'item')}. "
+        f"Its {counted(jev['requests'], 'request')} took {jev['seconds']:.1f} s and cost ${jev['cost_usd']:.6f}."
     )
     if jev["failed_requests"]:
-        notice(f"{jev['failed_requests']:,} requests failed, and local ranking stood in. The last: {jev['last_error']}")
+        notice(f"Local ranking stood in for {counted(jev['failed_requests'], 'failed request')}: {jev['last_error']}")

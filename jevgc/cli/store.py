@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from jevgc.cli import options
-from jevgc.cli.output import clipped, echo_json, echo_table, notice, printable, write_page
+from jevgc.cli.output import clipped, counted, echo_json, echo_table, notice, printable, write_page
 from jevgc_core.errors import InputError, StoreError, needs_extra
 
 if TYPE_CHECKING:
@@ -68,7 +68,8 @@ def show(thread: str, ref: str | None, html: Path | None, store: str | None, con
     elif not html:
         rows = ((m["history_length"], m["ref"], m["source"], m["tokens"], m["after"], m["reason"]) for m in moves)
         echo_table(("at message", "ref", "source", "tokens", "tier", "reason"), rows, left=(1, 2, 4, 5))
-        click.echo(f"\n{len(collections):,} collections, {len(moves):,} transitions, {len(recalls):,} recalls.")
+        counts = (counted(len(collections), "collection"), counted(len(moves), "transition"))
+        click.echo(f"\n{', '.join(counts)}, {counted(len(recalls), 'recall')}.")
 
 
 @click.command(short_help="Delete threads from the store.")
@@ -100,7 +101,7 @@ def prune(age: float, dry_run: bool, store: str | None, config: str | None, as_j
     old = [summary for summary in archive.threads() if summary.last_written < cutoff]
     if dry_run:
         _echo_threads(old, as_json)
-        notice(f"Would delete {len(old):,} threads.")
+        notice(f"Would delete {counted(len(old), 'thread')}.")
     else:
         _delete(archive, old, as_json)
 
@@ -132,7 +133,7 @@ def _delete(store: "Store", doomed: list["ThreadSummary"], as_json: bool) -> Non
     for summary in doomed:
         store.forget(summary.thread)
     _echo_threads(doomed, as_json)
-    notice(f"Deleted {len(doomed):,} threads, with {sum(summary.bytes for summary in doomed):,} bytes of content.")
+    notice(f"Deleted {counted(len(doomed), 'thread')}, with {sum(one.bytes for one in doomed):,} bytes of content.")
 
 
 def _echo_threads(found: list["ThreadSummary"], as_json: bool) -> None:

@@ -59,7 +59,7 @@ def _figure(report: Report) -> Any:
             "bargap": 0.18 if len(report.points) < 80 else 0,
             "hovermode": "x unified",
             "dragmode": False,
-            "margin": {"l": 40, "r": 6, "t": 6, "b": 40},
+            "margin": {"l": 44, "r": 6, "t": 6, "b": 40},
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",
             "legend": {"orientation": "h", "traceorder": "normal", "x": 0, "y": 1.02, "yanchor": "bottom"},
@@ -68,6 +68,12 @@ def _figure(report: Report) -> Any:
                 "showgrid": False,
                 "zeroline": False,
             },
-            "yaxis": {"gridcolor": GRID, "zerolinecolor": GRID, "rangemode": "tozero", "hoverformat": ",d"},
+            "yaxis": {
+                "gridcolor": GRID,
+                "zerolinecolor": GRID,
+                "rangemode": "tozero",
+                "hoverformat": ",d",
+                "ticksuffix": " ",
+            },
         }
     )

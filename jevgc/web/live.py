@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from jevgc.web.report import Point, Regret, Report, assemble, ledger_of, stand_ins_of
+from jevgc.web.report import Pages, Point, Regret, Report, assemble, pages_after, stand_ins_of
 from jevgc_core.archive.store import Original, Store
 from jevgc_core.digest import dense
 from jevgc_core.records import Record, Tier
@@ -37,9 +37,10 @@ def _newest_branch(records: Sequence[Record]) -> list[Record]:
 def _estimated_calls(branch: Sequence[Record], originals: Mapping[str, Original], prices: Prices) -> Iterator[Point]:
     """Up to the last collection, as if the prompt grew evenly from each to the next."""
     digests: dict[str, int] = {}
+    pages: Pages = {}
     start = sent = whole = warm = cold = admission_savings = 0
     for record in branch:
-        stand_ins = stand_ins_of(record)
+        stand_ins, pages = stand_ins_of(record), pages_after(record, pages)
         for move in record.moves:
             digests.pop(move.ref, None)
             if move.after == Tier.WARM:
@@ -52,12 +53,12 @@ def _estimated_calls(branch: Sequence[Record], originals: Mapping[str, Original]
         before, after = record.tokens
         growth, span = max(before - sent, 0), max(record.length - start, 1)
         first_sent, first_whole = sent, whole
-        for at in (*range(start + MESSAGES_PER_CALL, record.length - 1, MESSAGES_PER_CALL), record.length):
+        for at in reversed(range(record.length, min(start, record.length - 1), -MESSAGES_PER_CALL)):
             share, last = (at - start) / span, at == record.length
             cached, cached_whole = 0 if last else sent, whole
             sent = after if last else first_sent + round(growth * share)
             whole = max(first_whole + round((growth + admission_savings) * share), sent)
             if last:
-                warm, cold = sum(digests.values()), estimate_tokens(text) if (text := ledger_of(record)) else cold
+                warm, cold = sum(digests.values()), sum(estimate_tokens(page.text) for page in pages.values())
             yield Point(at, sent, warm, cold, whole, prices.bill(sent, cached), prices.bill(whole, cached_whole))
         start, admission_savings = record.length, 0

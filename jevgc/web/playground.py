@@ -120,7 +120,13 @@ def _timed(search: JevSearch, query: str) -> dict[str, Any]:
 
 def _collected(transcript: Transcript, settings: Settings, budget: int) -> dict[str, Any]:
     """Jev stays off: each move of the slider would send it the pasted text."""
-    with JevGC(**dict(settings) | {"budget_tokens": budget, "store": "sqlite://", "jev": {"enabled": False}}) as gc:
+    values: dict[str, Any] = {
+        **dict(settings),
+        "budget_tokens": budget,
+        "store": "sqlite://",
+        "jev": {"enabled": False},
+    }
+    with JevGC(**values) as gc:
         view = gc.collect(transcript.messages, tools=[*transcript.tools, gc.recall_tool])
     rows = []
     for raw, source in zip(view.messages, view.sources, strict=True):

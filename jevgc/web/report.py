@@ -14,6 +14,9 @@ from jevgc_core.replay import Replay
 
 _LEDGER_ENTRY = re.compile(r"\n(?=\d+\. )")
 
+Pages = dict[int, Change]
+"""The pages of the ledger, by the step that carries each."""
+
 
 class Point(NamedTuple):
     """One model call. `at` is its place on the report's axis."""
@@ -103,10 +106,11 @@ def assemble(
 ) -> Report:
     """`placed` is each record with its place on the axis."""
     items: dict[str, ShownItem] = {}
-    ledger = ""
+    pages: Pages = {}
     for at, record in placed:
-        ledger = ledger_of(record) or ledger
-        entries = _LEDGER_ENTRY.split(ledger)[1:] if record.gone or record.host else []
+        pages = pages_after(record, pages)
+        newest = pages[record.host].text if record.host in pages else ""
+        entries = _LEDGER_ENTRY.split(newest)[1:]
         stand_ins = stand_ins_of(record)
         for move in record.moves:
             item = items.setdefault(move.ref, ShownItem(originals.get(move.ref) or Original(move.ref, "")))
@@ -118,11 +122,17 @@ def assemble(
             elif record.kind == "admission":
                 item.digest = dense(item.original.text)
     collections = [Collection(at, *r.tokens, r.reason) for at, r in placed if r.kind == "collection"]
+    ledger = "\n\n".join(pages[host].text for host in sorted(pages))
     return Report(name, live, budget, points, collections, regrets, items, ledger)
 
 
-def ledger_of(record: Record) -> str:
-    return max((change.text for change in record.changes if change.how == "ledger"), key=len, default="")
+def pages_after(record: Record, pages: Pages) -> Pages:
+    rewritten, gone = {change[:2] for change in record.changes}, set(record.gone)
+    pages = {host: page for host, page in pages.items() if host not in gone and page[:2] not in rewritten}
+    written = [change for change in record.changes if change.how == "ledger"]
+    if written and record.host is not None:
+        pages[record.host] = max(written, key=lambda change: len(change.text))  # the others only point to it
+    return pages
 
 
 def stand_ins_of(record: Record) -> dict[str, str]:

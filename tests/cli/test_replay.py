@@ -1,0 +1,104 @@
+import json
+import os
+import subprocess
+
+import pytest
+
+from jevgc.demo import sample_run
+from tests.cli.helpers import COMMAND, chat, jev_variables, write_json
+from tests.fake_jev import KEY, FakeJev
+
+
+def test_the_text_and_the_json_agree(cli, tmp_path):
+    path = write_json(tmp_path / "run.json", sample_run().messages)
+    summary = json.loads(cli("replay", path, path, "--budget", 8000, "--json").stdout)
+    total, [first, _] = summary["total"], summary["conversations"]
+    assert total["calls"] == 62
+    assert total["tokens"] == 2 * first["tokens"] < total["original_tokens"] / 2
+    text = cli("replay", path, path, "--budget", 8000).stdout
+    assert f"{total['original_bill']:,}" in text
+    assert first["regrets"][0]["values"][0] in text
+    assert os.listdir(tmp_path) == ["run.json"]  # no store was made
+
+
+def test_options_win_over_the_config_file(cli, tmp_path):
+    (tmp_path / "jevgc.yaml").write_text("budget_tokens: 9000\nprices: openai\n")
+    summary = json.loads(cli("replay", "--sample", "--config", "jevgc.yaml", "--prices", "no-cache", "--json").stdout)
+    assert summary["budget_tokens"] == 9000
+    assert summary["total"]["bill"] == summary["total"]["tokens"]
+
+
+def test_standard_input(cli):
+    assert json.loads(cli("replay", "-", "--json", input=json.dumps(chat(["a"]))).stdout)["total"]["calls"] == 2
+
+
+def test_a_conversation_without_a_call(cli):
+    assert "100% of the tokens" in cli("replay", "-", input='[{"role": "user", "content": "Hi"}]').stdout
+
+
+def test_a_bad_file_fails_the_run_but_not_the_other_files(cli, tmp_path):
+    (tmp_path / "bad.jsonl").write_text(json.dumps(chat(["a"])) + "\n{oops\n")
+    result = cli(
+        "replay", "bad.jsonl", "gone.json", ".", write_json(tmp_path / "ok.json", chat(["a"])), "--json", code=1
+    )
+    assert "bad.jsonl, line 2: it is not JSON" in result.stderr
+    assert "gone.json: No such file" in result.stderr
+    summary = json.loads(result.stdout)
+    assert (len(summary["errors"]), [row["name"] for row in summary["conversations"]]) == (3, ["ok.json"])
+
+
+def test_a_name_cannot_drive_the_terminal(cli, tmp_path):
+    path = write_json(tmp_path / "run.json", {"id": "\x1b]0;owned\x07\ud800", "messages": chat(["a"])})
+    assert r"\x1b]0;owned\x07\ud800" in cli("replay", path).stdout
+
+
+def test_a_report_never_replaces_a_transcript(cli, tmp_path):
+    path = write_json(tmp_path / "run.json", chat(["a"]))
+    assert "overwrite" in cli("replay", path, "--html", "run.json", code=2).stderr
+    assert json.loads(path.read_text()) == chat(["a"])
+
+
+def test_a_progress_bar_shows_on_a_terminal_only(cli):
+    pty = pytest.importorskip("pty")
+    screen, terminal = pty.openpty()
+    subprocess.run([*COMMAND, "replay", "--sample"], stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    os.close(terminal)
+    with open(screen, "rb", buffering=0) as shown:
+        assert b"%" in shown.read(4096)
+    assert "%" not in cli("replay", "--sample").stderr
+
+
+@pytest.fixture
+def jev(monkeypatch):
+    with FakeJev(noul=lambda state, question: 0.99) as jev:
+        for name, value in jev_variables(jev).items():
+            monkeypatch.setenv(name, value)
+        yield jev
+
+
+def test_a_key_alone_sends_nothing(cli, jev):
+    assert "with_jev" not in json.loads(cli("replay", "--sample", "--json").stdout)
+    assert jev.connections == 0
+
+
+def test_with_jev_shows_what_changed_and_what_it_cost(cli, jev):
+    without = json.loads(cli("replay", "--sample", "--json").stdout)
+    summary = json.loads(cli("replay", "--sample", "--jev", "--json").stdout)
+    assert summary["total"] == without["total"]
+    assert summary["with_jev"]["requests"] == len(jev.requests) > 0
+    assert summary["with_jev"]["cost_usd"] > 0
+    assert summary["with_jev"]["changed_items"] > 0
+    text = cli("replay", "--sample", "--jev").output
+    assert f"cost ${summary['with_jev']['cost_usd']:.6f}" in text
+    assert KEY not in text
+
+
+def test_a_broken_jev_changes_nothing_and_is_reported(cli, jev):
+    jev.mode = "rubbish"
+    result = cli("replay", "--sample", "--jev")
+    assert "of 0 items" in result.stdout
+    assert "Local ranking stood in" in result.stderr
+
+
+def test_with_jev_needs_a_key(cli):
+    assert "JEV_API_KEY" in cli("replay", "--sample", "--jev", code=1).stderr
