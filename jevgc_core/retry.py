@@ -38,7 +38,7 @@ class Retries:
             return replace(self._request, overflowed=True)
         if is_stale_thinking(error) and not self._stripped:
             self._stripped = True
-            return replace(self._request, cache_lost=True, keep_thinking=False)
+            return replace(self._request, cache_lost=True, keep_thinking=False, repeats=True)
         return None
 
     @staticmethod

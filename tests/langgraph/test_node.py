@@ -85,11 +85,12 @@ def test_a_larger_budget_and_a_lost_store_bring_steps_back_in_order(gc):
 def test_a_rehydrated_step_comes_back_in_its_place(gc):
     model = reader()
     graph = node_graph(gc, model, checkpointer=InMemorySaver())
-    assert "read1" not in [m.tool_call_id for m in ask(graph, "read 0 30") if m.type == "tool"]
-    gc.rehydrate(gc.span_id(page(1)), thread="t1")
+    live = {m.tool_call_id for m in ask(graph, "read 0 30") if m.type == "tool"}
+    gone = page(next(n for n in range(30) if f"read{n}" not in live))
+    gc.rehydrate(gc.span_id(gone), thread="t1")
     assert transcript(ask(graph, "ok")) == pages(30)
     numbers = [int(m.tool_call_id[4:]) for m in model.prompts[-1] if m.type == "tool"]
-    assert page(1) in results(model.prompts[-1])
+    assert gone in results(model.prompts[-1])
     assert numbers == sorted(numbers)
 
 

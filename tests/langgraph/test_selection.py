@@ -77,6 +77,7 @@ def test_the_list_shrinks_only_with_a_collection_and_keeps_what_is_in_use(gc, bu
         ask(graph, text)
     assert "play_music" in model.offers[2]
     assert set(model.offers[-1]) == {*FIXED, "read"}
+    assert gc.stats().calls == len(model.prompts)
     for (old_tools, old), (new_tools, new) in pairwise(zip(model.offers, model.prompts, strict=True)):
         assert new_tools[: len(old_tools)] == old_tools or not text_of(new).startswith(text_of(old))
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -136,7 +136,7 @@ class Adapter:
         if self.selector and view.collected:
             fewer = yield from self.select(call, thread, cache_lost=True)
             if list(map(id, fewer)) != list(map(id, tools)):
-                tools, request = fewer, self.request(call, fewer, thread)
+                tools, request = fewer, replace(self.request(call, fewer, thread), repeats=True)
                 view = yield self.gc.run, self.gc.arun, request
         return Prepared(request, view, tools)
 

@@ -141,7 +141,8 @@ class JevContextNode(_Node):
 def _rewrite(state: Sequence[BaseMessage], request: Request, view: View) -> list[BaseMessage] | Overwrite:
     """The smallest update that makes the state hold the view."""
     history, shown = carried.unfold(state), view.messages
-    if list(view.originals) != list(carried.unfold(request.messages)):  # the store knew a view that lost its metadata
+    given = history if request.messages is state else request.messages  # the latter has skill hints
+    if list(view.originals) != list(given):  # the store knew a view that lost its metadata
         return Overwrite(carried.fold([], view.originals, shown, view.sources))
     places = {message.id: place for place, message in enumerate(state)}
     if None in places or len(places) < len(state):  # written past the reducer, so they cannot be addressed
