@@ -21,6 +21,12 @@ def chat(results, answer="Done.", tool="lookup"):
     return [*messages, {"role": "assistant", "content": answer}]
 
 
+def scans(parcels):
+    """A run whose answer quotes more old values than a small budget can hold, however it is spent."""
+    results = ["\n".join(f"scan_{parcel}_{n} at depot {n}" for n in range(40)) for parcel in range(parcels)]
+    return chat(results, answer=" ".join(f"scan_{parcel}_{n}" for parcel in range(parcels) for n in range(40)))
+
+
 def run_live(gc, thread, messages=None):
     """Collect before each assistant message, as an agent would. Returns the views."""
     messages = messages or sample_run().messages

@@ -4,18 +4,17 @@ import subprocess
 
 import pytest
 
-from jevgc.demo import sample_run
-from tests.cli.helpers import COMMAND, chat, jev_variables, write_json
+from tests.cli.helpers import COMMAND, chat, jev_variables, scans, write_json
 from tests.fake_jev import KEY, FakeJev
 
 
 def test_the_text_and_the_json_agree(cli, tmp_path):
-    path = write_json(tmp_path / "run.json", sample_run().messages)
-    summary = json.loads(cli("replay", path, path, "--budget", 8000, "--json").stdout)
+    path = write_json(tmp_path / "run.json", scans(30))
+    summary = json.loads(cli("replay", path, path, "--budget", 3000, "--json").stdout)
     total, [first, _] = summary["total"], summary["conversations"]
     assert total["calls"] == 62
     assert total["tokens"] == 2 * first["tokens"] < total["original_tokens"] / 2
-    text = cli("replay", path, path, "--budget", 8000).stdout
+    text = cli("replay", path, path, "--budget", 3000).stdout
     assert f"{total['original_bill']:,}" in text
     assert first["regrets"][0]["values"][0] in text
     assert os.listdir(tmp_path) == ["run.json"]  # no store was made

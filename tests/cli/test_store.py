@@ -9,7 +9,7 @@ from jevgc import JevGC, SpanRecord
 from jevgc.demo import sample_run
 from jevgc.web.live import report_of_thread
 from jevgc_core.records import Record
-from tests.cli.helpers import chat, run_live
+from tests.cli.helpers import run_live, scans
 
 
 @pytest.fixture
@@ -68,13 +68,7 @@ def test_a_stored_thread_s_chart_is_exact_at_each_collection(gc):
 
 
 def test_a_report_holds_the_ledger_pages_that_the_model_was_last_sent(gc):
-    messages = chat(
-        [
-            f"Parcel {number}\n" + "\n".join(f"scan_{number}_{n} at depot {n}" for n in range(40))
-            for number in range(150)
-        ]
-    )
-    sent = run_live(gc, "long", messages)[-1].messages
+    sent = run_live(gc, "long", scans(150))[-1].messages
     report = report_of_thread("long", gc.collector.store.records("long"), gc.collector.store, gc.settings)
     with gc.collector.threads.use("long") as thread:
         layout = thread.branches[0]

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from jevgc import JevGC
 from jevgc.cli import main
 from jevgc.demo import sample_run
-from tests.cli.helpers import chat, run_live, write_json
+from tests.cli.helpers import chat, run_live, scans, write_json
 from tests.web.helpers import HOSTILE, assert_fits_a_phone, assert_inert
 
 LOG = "\n".join(f"{HOSTILE} line {number} of the log \ud800" for number in range(200))
@@ -33,12 +33,12 @@ def series(page, chart):
     return {trace["name"]: trace for trace in traces}
 
 
-def test_the_charts_show_the_replay_s_figures(page, report):
-    [run] = report("replay", "--sample", "--budget", 8000)["conversations"]
+def test_the_charts_show_the_replay_s_figures(page, report, tmp_path):
+    [run] = report("replay", write_json(tmp_path / "run.json", scans(30)), "--budget", 3000)["conversations"]
     tokens, bills = series(page, 0), series(page, 1)
     assert sum(sum(trace["y"]) for trace in tokens.values() if trace["type"] == "bar") == run["tokens"]
     assert sum(tokens["Without jev-gc"]["y"]) == run["original_tokens"]
-    assert set(tokens["Budget"]["y"]) == {8000}
+    assert set(tokens["Budget"]["y"]) == {3000}
     assert len(tokens["Collection"]["x"]) == page.locator(".collections li").count() == run["collections"]
     assert len(tokens["Regret"]["x"]) == run["regretted_calls"]
     assert [bills[name]["y"][-1] for name in ("With jev-gc", "Without")] == pytest.approx(
