@@ -43,7 +43,6 @@ class Decision:
         layout.settled = len(turn.history)
 
         tokens = turn.overhead + layout.total()
-        turn.overfull = tokens > turn.budget
         reason = self._forced(tokens) or is_due(turn, tokens)
         found = self._asked_about(collecting=reason is not None)
         last, reason = layout.collection, reason or (ASKED if found else None)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, count
 from operator import ne
+from sys import getsizeof
 from typing import Any, NamedTuple
 
 from jevgc_core.digest import Outline
@@ -172,7 +173,7 @@ class History:
             step.calls[call.id] = call
         for item in entry.items:
             self.items[item.ref] = item
-            self.chars += len(item.text)
+            self.chars += getsizeof(item.text)
             (step.results if item.role == "tool" else step.texts).append(item)
             if item.role == "user":
                 self.users.append(item)

@@ -144,7 +144,7 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
                 story.add(step, "", step.told[key], own * T.args, call, current)
             if not tiny:
                 outline = turn.outline(item)
-                share = T.data_w / (T.forced_price if turn.overfull else 1) if outline.data else T.line_w
+                share = T.data_w if outline.data else T.line_w
                 story.add(step, "", outline, own * share, call, current)
 
 

@@ -66,6 +66,8 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
 
     for step in required:
         _fit_results(turn, plan, step)
+    if limit > budget:  # the extra room is for the newest step alone
+        plan.room = min(plan.room, budget * T.headroom)
     plan.cramped = any(reason.startswith("too large") for _, reason in plan.caps.values())
 
     # The agent is still working with the newest steps of this turn.

@@ -34,8 +34,6 @@ class Turn:
     preamble: int = 0
     """A hash of the tools and the system prompt."""
     cache_lost: bool = False
-    overfull: bool = False
-    """Whether the budget forces the collection. Keeping would have been cheaper, so it keeps more."""
     reopens: bool = False
     """Whether a collection has to look at the older part of the prompt too."""
 

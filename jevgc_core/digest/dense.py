@@ -2,7 +2,7 @@
 
 import json
 import re
-from itertools import repeat
+from itertools import pairwise, repeat, zip_longest
 from typing import Any
 
 from jevgc_core.digest.structure import Document, Number, Object, Prose, parse
@@ -11,7 +11,7 @@ MAX_PARSED_CHARS = 1_000_000
 MIN_ROWS, MAX_COLUMNS = 3, 24
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_PROGRESS = re.compile(r"\A[^,;\t]{0,200}?(?:\d%|\b\d+/\d+(?!/))(?![,;\t\d])|[█▉▊▌━#=]{3}|[⠀-⣿]")
+_PROGRESS = re.compile(r"\A[^,;|\t]{0,200}?(?:\d%|\b\d+/\d+(?!/))(?![,;\t\d])|[█▉▊▌━#=]{3}|[⠀-⣿]")
 _METER = re.compile(r"[kKMG]?i?B\b|[\W\d_]")
 _BARE = re.compile(
     r"(?!(?:true|false|null|NaN|Infinity)\Z)(?:[^\W\d]|[#/]|\d[\d.]*[-:/A-DF-Za-df-z])[^\x00-\x1f\"{}\[\],|]*(?<!\s)\Z"
@@ -52,11 +52,11 @@ def without_redraws(text: str) -> str:
 def _last_state(line: str) -> str:
     """A state goes only if it shows progress and the next reads alike. Some files just end their lines so."""
     states = [state for state in line.split("\r") if state.strip()]
-    wordings = [_METER.sub("", state) for state in states]
     redrawn = [
-        bool(_PROGRESS.search(s)) and now == then for s, now, then in zip(states, wordings, wordings[1:], strict=False)
+        _PROGRESS.search(state) and _METER.sub("", then).startswith(_METER.sub("", state))
+        for state, then in pairwise(states)
     ]
-    return "\n".join(state for state, gone in zip(states, [*redrawn, False], strict=False) if not gone)
+    return "\n".join(state for state, gone in zip_longest(states, redrawn) if not gone)
 
 
 def spell_document(document: Document) -> str:
