@@ -45,7 +45,7 @@ def collect(turn: Turn, reason: str, recalled: Passages) -> Record:
         record.index = index_of(turn, leaving) if leaving else ""
         index_ref = ref_of(record.index) if leaving else next(reversed(layout.indexes))
         steps = [history.steps[number] for number in sorted(folded)]
-        visible = "\n".join(_texts(turn, plan, showing))
+        visible = "\n".join(_lasting_texts(turn, plan))
         ledger = write_ledger(turn, steps, index_ref, plan.ledger, visible, with_tools=host is not None)
         ledger += "".join(note for ref, note in notes.items() if host or history.items[ref].role != "tool")
         record.host = _place_ledger(turn, host, ledger, showing)
@@ -58,15 +58,11 @@ def collect(turn: Turn, reason: str, recalled: Passages) -> Record:
     return record
 
 
-def _texts(turn: Turn, plan: Plan, showing: Showing) -> Iterator[str]:
-    """All that the kept steps will show."""
-    for step in plan.kept.values():
-        for entry in turn.history.entries[step.start : step.end]:
-            if entry.message.role == "assistant":
-                yield entry.message.text
-                yield from (call.arguments for call in entry.message.calls)
-            else:
-                yield from (showing[item][1] if item in showing else turn.layout.text(item) for item in entry.items)
+def _lasting_texts(turn: Turn, plan: Plan) -> Iterator[str]:
+    """What stays in view for as long as the new page does, which therefore need not repeat it."""
+    layout, steps = turn.layout, turn.history.steps
+    yield from (layout.text(item) for item in (*turn.history.users[:1], turn.task) if item and item.step in plan.kept)
+    yield from (layout.text(item) for number in layout.hosts if number < plan.frozen for item in steps[number].results)
 
 
 def void_reasoning(turn: Turn, record: Record, start: int) -> None:

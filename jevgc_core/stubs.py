@@ -33,7 +33,7 @@ def _media(item: Item) -> str:
 
 def _filled(turn: Turn, item: Item, head: str, tokens: float, visible: str, lead: bool = False) -> str:
     parts = [Part(turn.outline(item), lead=lead)]
-    price = 0.0 if not lead else T.data_price if parts[0].outline.data else T.page_price
+    price = T.digest_price if not lead else T.data_price if parts[0].outline.data else T.page_price
     return fit(
         parts,
         turn.focus,
@@ -42,7 +42,7 @@ def _filled(turn: Turn, item: Item, head: str, tokens: float, visible: str, lead
         lambda texts: f"{head}\n{texts[0]}".rstrip(),
         visible=visible,
         price=price,
-        least=tokens * T.page_least,
+        least=tokens * (T.page_least if lead else T.digest_least),
     )
 
 

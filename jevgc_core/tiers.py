@@ -142,7 +142,7 @@ def rank_open(turn: Turn, plan: Plan, verdicts: dict[str, float]) -> None:
             caps = {item: (digest_tokens(turn, item), reason) for item in step.results}
             size = full_size(turn, step, caps)
             # The ledger tells a step of small results more briefly, and has more room for a very large one.
-            if size > min(room, warm) or not 0.15 < size / turn.layout.size(step) < 0.6:
+            if size > min(room, warm) or not 0.3 < size / turn.layout.size(step) < 0.7:
                 continue
             warm -= size
         room -= size
@@ -152,7 +152,7 @@ def rank_open(turn: Turn, plan: Plan, verdicts: dict[str, float]) -> None:
 
 
 def digest_tokens(turn: Turn, item: Item) -> float:
-    return float(max(2 * STUB_TOKENS, min(item.tokens * 0.3, turn.budget * T.digest)))
+    return float(max(2 * STUB_TOKENS, min(item.tokens * T.digest_share, turn.budget * T.digest)))
 
 
 def result_size(turn: Turn, item: Item) -> int:

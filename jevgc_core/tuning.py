@@ -1,6 +1,9 @@
 from types import SimpleNamespace
 
 T = SimpleNamespace(
+    digest_least=0.3,
+    digest_price=0.35,
+    digest_share=0.5,
     data_w=0.35,
     url=0.35,
     near_steps=5,
@@ -62,7 +65,7 @@ T = SimpleNamespace(
     page=0.3,
     file_page_at=0.6,
     hot=0.06,
-    warm=0.04,
+    warm=0.06,
     ledger=0.4,
     merged=0.75,
     dialogue=0.1,
@@ -75,7 +78,7 @@ T = SimpleNamespace(
     args=0.2,
     callw=2.5,
     stale=0.7,
-    digest=0.05,
+    digest=0.06,
     task=0.9,
     window=60,
     errors=0.1,
