@@ -1,6 +1,7 @@
 """Carry out one collection: turn a plan into a record of what is folded, digested and brought back."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from jevgc_core.admission import MIN_TWIN_TOKENS, respell
 from jevgc_core.history import TEXT, Item, Step
@@ -15,7 +16,8 @@ from jevgc_core.tiers import Plan, apply_rules, rank_open, result_size
 from jevgc_core.tuning import T
 from jevgc_core.turn import Turn
 
-HOST_CANDIDATES = 6
+HOST_CANDIDATES, HOST_TRIES = 6, 4
+HOST_SHARE = 0.08
 POINTER_TOKENS = 20
 _TIERS: dict[How, Tier] = {"paged": Tier.WARM, "digest": Tier.WARM, "ledger": Tier.COLD}
 
@@ -77,26 +79,33 @@ def void_reasoning(turn: Turn, record: Record, start: int) -> None:
 def _plan(turn: Turn, reserve: int) -> tuple[Plan, Step | None]:
     """The plan, and the folded step that stays to carry the ledger. Its own size comes out of the plan."""
     frozen, host_tokens = choose_plan(turn, reserve).frozen, 0
-    for _ in range(5):
+    for _ in range(HOST_TRIES):
         plan = apply_rules(turn, frozen, reserve + host_tokens)
         rank_open(turn, plan, turn.verdicts)
-        candidates = [step for step in turn.layout.live if step.number not in plan.kept and _can_host(step)]
-        if not candidates and frozen:
-            frozen = 0  # the ledger has nowhere to go on, so it is written anew
-            continue
-        if not candidates:  # the ledger's own step is wanted back, so a folded one returns to carry it
-            folded = (turn.history.steps[number] for number in sorted(turn.layout.gone - plan.kept.keys()))
-            candidates = list(filter(_can_host, folded))
-        if not candidates:
-            return plan, None
-        recent = candidates[-HOST_CANDIDATES:]
-        host = min(reversed(recent if not host_tokens else candidates), key=lambda step: _host_tokens(turn, step))
-        if _host_tokens(turn, host) <= plan.room + host_tokens:
+        host = _choose_host(turn, plan)
+        if host is None and frozen:
+            frozen = 0  # a new page has nowhere to go, so the ledger is written anew
+        elif host is None or _host_tokens(turn, host) <= plan.room + host_tokens:
             return plan, host
-        host_tokens = max(host_tokens, min(_host_tokens(turn, step) for step in candidates))
+        else:
+            host_tokens = _host_tokens(turn, host)
     plan = apply_rules(turn, 0, reserve)
     rank_open(turn, plan, turn.verdicts)
     return plan, None
+
+
+def _choose_host(turn: Turn, plan: Plan) -> Step | None:
+    """A small step near the end of what leaves. Its assistant message stays, so a large one would undo the gain."""
+    layout, size = turn.layout, partial(_host_tokens, turn)
+    leaving = [step for step in reversed(layout.live) if step.number not in plan.kept and _can_host(step)]
+    host = min(leaving[:HOST_CANDIDATES], key=size, default=None)
+    if host and size(host) <= turn.budget * HOST_SHARE:
+        return host
+    if plan.frozen and (layout.hosts or not host):
+        return None
+    folded = (turn.history.steps[number] for number in sorted(layout.gone - plan.kept.keys(), reverse=True))
+    host = min([*leaving, *filter(_can_host, folded)], key=size, default=None)
+    return host if host and size(host) <= plan.limit // 2 else None
 
 
 def _can_host(step: Step) -> bool:

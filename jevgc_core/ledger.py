@@ -145,6 +145,7 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
             if not tiny:
                 outline = turn.outline(item)
                 share = T.data_w if outline.data else T.line_w
+                share *= min(max(T.small / item.tokens, 0.6), 3.0) ** 0.5  # a short answer is mostly signal
                 story.add(step, "", outline, own * share, call, current)
 
 

@@ -1,10 +1,12 @@
 from types import SimpleNamespace
 
 T = SimpleNamespace(
+    repeat=0.6,
+    small=400,
     digest_least=0.3,
     digest_price=0.35,
     digest_share=0.5,
-    data_w=0.35,
+    data_w=0.55,
     url=0.35,
     near_steps=5,
     forced_price=0.6,

@@ -20,10 +20,12 @@ _KIND = re.compile(
     r"|(?P<definition>(?:[\w./-]{1,120}:)?(?P<numbered>\d+[:\t→ -])?\s*"
     r"(?:(?:export|async|pub|public|static) )*(?:def|class|function|func|fn) \w)"
     r"|(?P<filler>(?:</?\w+>|<\w+>0</\w+>|(?:\d+[\t→:-])?\W*(?:(?:EOF|try|else|finally|pass|return)\W*)?)$)"
-    r"|(?P<hit>(?:[\w./-]{1,120}:)?\d+:)"
+    r"|(?P<warning>[\d:.,TZ/ \[\]-]{0,40}WARN)"
+    r"|(?P<hit>(?:[\w./-]{1,120}:)?\d+:(?!\d\d:))"
     r"|(?P<heading>#{1,4} [A-Z]|\S{1,20} heading )"
 )
 _LINE = re.compile(r"[^\n]+")
+_WITHOUT_NUMBERS = str.maketrans("", "", "0123456789abcdef")
 _BLANK_NUMBERED = re.compile(r" *\d+[\t→]\s*$")
 _SENTENCE_END = re.compile(r"(?<=[^\W\d][^\W\d][.!?])\s+|(?<=[)`'\"][.!?])\s+|(?<=[。！？])")
 _CLAUSE = re.compile(rf".{{60,{LONG_SENTENCE}}}(?:[,;]|\\n)|.{{60,{LONG_SENTENCE}}}\s|.{{1,{LONG_SENTENCE}}}")
@@ -71,6 +73,7 @@ def prose_outline(text: str) -> Outline:
 def cut(text: str) -> tuple[list[Piece], list[Span]]:
     pieces: list[Piece] = []
     spans: list[Span] = []
+    repeats: dict[str, int] = {}
     scopes: list[tuple[int, int]] = []  # the indent and place of each open definition
     for match in _LINE.finditer(text):
         line = match.group()
@@ -84,11 +87,22 @@ def cut(text: str) -> tuple[list[Piece], list[Span]]:
         worth, scale = T.line + T.head / (1 + len(pieces)), 1.0
         if found := _KIND.match(body):
             kind = found.lastgroup or ""
-            worth += {"error": T.error, "definition": T.define, "hit": T.hit, "heading": T.heading}.get(kind, 0.0)
+            worth += {
+                "error": T.error,
+                "definition": T.define,
+                "hit": T.hit,
+                "warning": T.error / 2,
+                "heading": T.heading,
+            }.get(kind, 0.0)
             scale = 0.1 if kind == "filler" else 1.0
             if kind == "definition":
                 worth += T.numbered if found["numbered"] else 0.0
                 scopes.append((indent, len(pieces)))
+
+        # A line that differs from earlier ones only in its numbers and ids, as in a log, says less each time.
+        pattern = body.translate(_WITHOUT_NUMBERS)
+        repeats[pattern] = repeats.get(pattern, 0) + 1
+        scale *= repeats[pattern] ** -T.repeat
 
         # In a page, an element's address and other attributes often take more than its label.
         attributes = _ATTRIBUTES.search(line) if body[-1] == '"' and body[0] != "<" else None
