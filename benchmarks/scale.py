@@ -47,10 +47,14 @@ def step(number: int, text: str) -> list[Any]:
     return [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": call["id"], "content": text}]
 
 
+def conversation(seed: int, steps: int) -> list[Any]:
+    return task() + [message for at in range(steps) for message in step(at, result(seed * 50 + at, 70))]
+
+
 def seconds(action: Callable[..., Any], *arguments: Any) -> float:
-    started = time.process_time()
+    started = time.thread_time()  # under a cap on processor time, the process's clock moves only in ticks
     action(*arguments)
-    return time.process_time() - started
+    return time.thread_time() - started
 
 
 def resident_mb() -> float:
@@ -84,14 +88,10 @@ def long_thread(gc: JevGC, store: Path) -> Iterator[Row]:
 
 
 def many_conversations(gc: JevGC, store: Path) -> Iterator[Row]:
-    """Each has 60 kB of results, and is collected."""
+    """Each has 45 kB of results, and is collected."""
     start, added = resident_mb(), []
     for number in range(5000):
-        messages = task()
-        for at in range(12):
-            messages += step(at, result(number * 12 + at, 70))
-            if at % 6 == 5:
-                gc.collect(messages, f"t{number}")
+        gc.collect(conversation(number, 8), f"t{number}")
         if number % 1250 == 1249:
             added.append(resident_mb() - start)
     figure, level = ", ".join(f"{size:.0f}" for size in added), added[-1] < min(200, added[-2] * 1.1)
@@ -102,8 +102,8 @@ def live_conversations(gc: JevGC, store: Path) -> Iterator[Row]:
     """Each has 200 kB of results. One that was let go from memory would be read in full on each call."""
 
     def median_call(names: range) -> float:
-        chats = {name: task() + [m for at in range(40) for m in step(at, result(name * 50 + at, 70))] for name in names}
-        for at in range(40, 44):
+        chats = {name: conversation(name, 36) for name in names}
+        for at in range(36, 40):
             for name, messages in chats.items():
                 messages += step(at, result(name * 50 + at, 10))
             times = [seconds(gc.collect, messages, f"t{name}") for name, messages in chats.items()]

@@ -210,7 +210,8 @@ def _with_text(content: Any, text: str, *, drop_media: bool, typed: bool = True)
     if content is None or isinstance(content, str):
         return text
     kept: list[Any] = []
-    place, merged = 0, {}
+    merged: dict[str, Any] = {}
+    place = 0
     for block in _blocks(content):
         if _block_text(block) is not None:
             place, typed = len(kept), isinstance(block, str) or "type" in fields_of(block)

@@ -18,9 +18,9 @@ from jevgc_core.records import Move, Record, Tier
 MAX_BRANCHES = 16
 MAX_WRITE_TRIES = 20
 _OUTLINED_CHARS = 500_000  # about the most that the ledger and the digests keep outlines of
-MAX_HELD_BYTES = 120_000_000
+MAX_HELD_BYTES = 125_000_000
 """For histories and records. A thread that is let go is read again in full on its next call."""
-MAX_DERIVED_BYTES = 40_000_000
+MAX_DERIVED_BYTES = 30_000_000
 """For outlines and search indexes, which are larger, and needed only by a collection or a search."""
 
 
@@ -166,9 +166,9 @@ class Thread:
         """What is held, and what is derived from it and can be shed. The factors are measured."""
         held = 5000 + self._record_bytes
         for layout in self.branches:
-            held += layout.history.chars * 3 // 2 + 1500 * len(layout.history.entries)
+            held += layout.history.chars * 3 // 2 + 1800 * len(layout.history.entries)
         outlined = min(self._outlined_chars, _OUTLINED_CHARS)
-        return held, 30 * outlined + 100 * self.index.entries + 600 * len(self.keywords)
+        return held, 24 * outlined + 100 * self.index.entries + 600 * len(self.keywords)
 
     def shed(self) -> None:
         self.index, self.keywords, self._outlined_chars = Index(), {}, 0

@@ -8,6 +8,7 @@ from itertools import pairwise
 import pytest
 
 from jevgc import JevGC
+from jevgc_core.collector import Request
 from jevgc_core.tokens import estimate_tokens
 from tests.core import chats
 from tests.core.chats import REF, TASK, TOOL_WORD, Chat, Use, assert_valid, log, logs, prose, rows, shown, texts, work
@@ -110,6 +111,21 @@ def test_an_earlier_task_outlasts_results_when_the_newest_message_is_a_nudge(gc,
     chat.turn("Half are moved.", "go on")
     asked = texts(work(gc, chat, logs(30, start=5))[-1].messages, "user")
     assert asked == [TASK, "Move every crate to berth 9.", "go on"]
+
+
+def test_final_answers_outlast_results(gc, chat):
+    for at in range(4):
+        work(gc, chat, logs(6, start=at * 6))
+        chat.turn(f"Crate {at} is at berth {at}.", f"And crate {at + 1}?")
+    sent = work(gc, chat, logs(6, start=24))[-1].messages
+    assert texts(sent, "assistant") == texts(chat.messages, "assistant")
+    assert texts(sent, "user") == texts(chat.messages, "user")
+
+
+def test_the_default_budget_is_100k_or_half_a_smaller_window(new_gc):
+    gc, messages = new_gc(None), Chat().step(log(1, 10_000)).messages
+    for window, budget in ((None, 100_000), (1_000_000, 100_000), (16_000, 8000)):
+        assert budget / 20 < gc.run(Request(messages, str(window), window=window)).tokens <= budget
 
 
 def test_a_chat_without_calls_folds_after_the_first_message(gc, chat):

@@ -160,6 +160,19 @@ def test_a_corrupt_store(sqlite_url, tmp_path, damage):
     carry_on(JevGC(BUDGET, sqlite_url), STEPS)
 
 
+def test_a_loop_that_keeps_only_the_view_gets_its_originals_back_after_an_outage(url):
+    gc, kept = JevGC(BUDGET, url), []
+    for step in range(24):
+        if step in (8, 16):
+            with outsider(url) as sql:
+                sql("ALTER TABLE {} RENAME TO {}".format(*("jevgc_originals", "away")[:: 1 if step == 8 else -1]))
+        view = gc.collect(kept + history(step)[2 * step :], "t")
+        kept = view.messages
+        assert 0 < view.tokens <= BUDGET
+    assert gc.stats().failures
+    assert assert_stored(url, kept, steps=23)
+
+
 def test_close_writes_what_an_outage_left_unsaved(tmp_path):
     (blocker := tmp_path / "folder").touch()
     with JevGC(BUDGET, blocker / "store.db") as gc:
