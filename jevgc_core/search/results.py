@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from jevgc_core.jev.sizing import clip
 from jevgc_core.search.catalog import Item
 
 Kind = Literal["tool", "skill"]
 Source = Literal["jev", "hybrid", "bm25"]
 UNLIKELY_TO_NEED = 0.8
+_BRIEF_CHARS = 100
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,14 @@ class SearchResult:
 
 
 def to_find_tools_result(result: SearchResult, *, parameters: bool = True) -> dict[str, Any]:
-    """`{tools, note}`, as JSON data for a model. Leave out `parameters` where the tools will be declared anyway."""
+    """`{tools, note}`, as JSON data for a model.
+
+    Where the tools will be declared anyway, pass `parameters=False`, which also shortens their descriptions.
+    """
     tools = []
     for hit in result.hits:
-        tool: dict[str, Any] = {"name": hit.name, "description": hit.description}
+        description = hit.description if parameters else clip(hit.description, _BRIEF_CHARS)
+        tool: dict[str, Any] = {"name": hit.name, "description": description}
         if parameters and hit.item.parameters:
             tool["parameters"] = dict(hit.item.parameters)
         if hit.probability is not None:

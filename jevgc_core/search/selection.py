@@ -1,16 +1,17 @@
 """Which tools a model call gets. Every adapter asks here, and decides nothing itself.
 
 Changing the tool list costs the whole prompt cache. So a conversation's list keeps its order, grows only when
-needed, and shrinks only when the cache is lost anyway. Hiding saves tokens and is not access control.
+needed, and shrinks only when the cache is lost anyway: to a collection, or because the list has to grow.
+Hiding saves tokens and is not access control.
 """
 
 import logging
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
-from jevgc_core.formats import read_messages
+from jevgc_core.formats import format_of, read_messages
 from jevgc_core.jev import Flow
 from jevgc_core.messages import Message
 from jevgc_core.search.catalog import label_of
@@ -28,6 +29,7 @@ _HAND_OFFS = ("transfer_to_", "transfer_back_to_", "handoff_to_")
 _USER_DEFINED = (None, "function", "custom")
 _TURNS_IN_USE = 3
 _PICKS_WORTH_A_REWRITE = 2
+_IDLE_WORTH_DROPPING = 10  # fewer save little, and some providers still have the unchanged start of the list cached
 _REMEMBERED_STATES, _REMEMBERED_CATALOGS = 10_000, 16
 
 
@@ -132,9 +134,9 @@ class ToolSelector:
     def _select(
         self, raws: Sequence[Any], tools: Sequence[Any], thread: Hashable | None, keep: frozenset[str], cache_lost: bool
     ) -> Flow[Selection]:
-        messages, offer = read_messages(raws), self._read_offer(tools)
+        offer = self._read_offer(tools)
         offered = offer.named
-        keys: Sequence[Hashable] = _prefix_keys(messages) if thread is None else [("thread", thread)]
+        keys: Sequence[Hashable] = _prefix_keys(read_messages(raws)) if thread is None else [("thread", thread)]
         before = next(filter(None, map(self._states.get, keys)), None)
         state, result, wanted = before or _State(), None, []
 
@@ -148,17 +150,18 @@ class ToolSelector:
             covered = result and (result.none_needed or set(picks[:_PICKS_WORTH_A_REWRITE]) <= set(state.active))
             wanted = [] if before and covered else list(picks)
 
-        used = (state.used[0].union(offered.keys() & tools_in_use(_last_turns(messages, 1))), *state.used[1:])
+        turns = _last_turns(raws)
+        used = (state.used[0].union(offered.keys() & tools_in_use(turns[-1])), *state.used[1:])
         # With no memory of the conversation, as after a restart, the whole history stands in for it.
-        wanted += tools_in_use(_last_turns(messages, _TURNS_IN_USE) if before or cache_lost else messages)
+        wanted += tools_in_use([*chain(*turns)] if before or cache_lost else read_messages(raws))
         fixed = [name for name in offered if name in keep or name not in offer.hideable]
-        staying = list(state.active)
-        if cache_lost:
+        staying, needed = list(state.active), {*fixed, *wanted, *state.picks}.union(*used)
+        grows = not (offered.keys() & {*fixed, *wanted}).issubset(staying)
+        if cache_lost or (grows and len(set(staying) - needed) >= _IDLE_WORTH_DROPPING):
             wanted += state.picks
-            needed = {*fixed, *wanted}.union(*used)
             staying = [name for name in staying if name in needed]
         active = [name for name in dict.fromkeys([*staying, *fixed, *wanted]) if name in offered]
-        if not active and any(message.calls for message in messages):
+        if not active and any(message.calls for message in read_messages(raws)):
             active = list(offered)[:1]  # Bedrock rejects calls in the history when no tool is declared
 
         self._states.put(keys[0], replace(state, active=tuple(active), used=used))
@@ -186,9 +189,16 @@ def _names(names: Iterable[str]) -> frozenset[str]:
     return frozenset([names] if isinstance(names, str) else names)
 
 
-def _last_turns(messages: Sequence[Message], count: int) -> Sequence[Message]:
-    starts = [place for place, message in enumerate(messages) if message.role == "user" and not message.results]
-    return messages[starts[-count] :] if len(starts) >= count else messages
+def _last_turns(raws: Sequence[Any]) -> list[list[Message]]:
+    """The turns whose tools count as in use, oldest first. The history is read from its end, and no further."""
+    turns: list[list[Message]] = [[]]
+    for message in map(format_of(raws).read, reversed(raws)):
+        turns[-1].append(message)
+        if message.role == "user" and not message.results:
+            if len(turns) == _TURNS_IN_USE:
+                break
+            turns.append([])
+    return [turn[::-1] for turn in reversed(turns)]
 
 
 def _prefix_keys(messages: Sequence[Message]) -> list[bytes]:

@@ -163,3 +163,22 @@ def test_a_few_tools_are_all_sent(select):
 def test_a_failure_sends_every_tool_and_warns_once(select, caplog):
     assert select([{"role": "narrator"}]).tools == select([42]).tools == OFFER
     assert caplog.text.count("every tool is sent") == 1
+
+
+def test_a_list_that_has_to_grow_drops_its_many_idle_tools():
+    offer = [{"name": f"tool_{number}", "description": f"Handles topic{number}"} for number in range(30)]
+    selector, history, lists = ToolSelector(JevSearch(offer, ranker="bm25"), top_k=1), [], []
+    for number in range(30):
+        history = turn(history, f"topic{number} alpha beta gamma delta")
+        lists.append(selector.select(history, thread="t").names)
+        history = [*history, *step(f"tool_{number}")]
+        assert not selector.select(history, thread="t").changed
+    assert lists[11] == [f"tool_{number}" for number in range(12)]
+    assert lists[12] == ["tool_10", "tool_11", "tool_12"]
+    assert max(map(len, lists)) == 12
+
+
+def test_find_tools_does_not_repeat_a_long_description():
+    search = JevSearch([{"name": "play_song", "description": "Play music. " + "It is loud. " * 100}], ranker="bm25")
+    assert "Play music." in (answer := find_tools(search, "music"))
+    assert len(answer) < 300
