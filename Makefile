@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/demo
 	$(BIN)/python examples/triage_demo.py $(ARGS)
@@ -15,6 +15,9 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/bench
+	$(BIN)/python benchmarks/compare.py --svg bench.svg $(if $(DATA),"$(DATA)") $(ARGS)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet "pip>=25.1"
@@ -26,3 +29,7 @@ $(BIN)/python:
 .venv/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[all]" --group dev
 	touch $@ .venv/demo
+
+.venv/bench: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[langgraph,strands,semantic,mcp,web]" --group bench
+	touch $@

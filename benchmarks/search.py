@@ -20,10 +20,18 @@ from pathlib import Path
 from statistics import mean, median
 from time import perf_counter
 
+from table import heading, row
+
 from jevgc import JevSearch, load_catalog
 
 DEPTH = 10
 OFF = {"enabled": False}
+
+
+def read_set(folder):
+    """The catalog, and the cases that need a tool."""
+    lines = filter(bytes.strip, (folder / "cases.jsonl").read_bytes().splitlines())
+    return load_catalog(folder / "catalog.json"), [case for case in map(json.loads, lines) if case["expected"]]
 
 
 def ratel(catalog):
@@ -59,12 +67,8 @@ def measure(rank, cases, sources):
         sources[source] += 1
         wanted = set(case["expected"])
         right = [*(bool(wanted & set(found[:depth])) for depth in (1, 3, 5)), wanted <= set(found)]
-        rows.append([*(100 * hit for hit in right), 1000 * cost])
+        rows.append([*(100.0 * hit for hit in right), 1000 * cost])
     return [*map(mean, zip(*rows, strict=True)), 1000 * median(times)]
-
-
-def show(*cells):
-    print("|", " | ".join(f"{cell:.1f}" if isinstance(cell, float | int) else cell for cell in cells), "|", flush=True)
 
 
 def at_scale(name, catalog, cases, cache):
@@ -76,15 +80,14 @@ def at_scale(name, catalog, cases, cache):
     return seconds, milliseconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # KiB on Linux
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scale", type=int, metavar="TOOLS", help="time this many tools, and skip accuracy")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     sets = {}
     for path in sorted(options.folder.glob("*/cases.jsonl")):
-        cases = [case for case in map(json.loads, path.read_bytes().splitlines()) if case["expected"]]
-        sets[path.parent.name] = load_catalog(path.with_name("catalog.json")), cases
+        sets[path.parent.name] = read_set(path.parent)
     if not sets:
         parser.error(f"{options.folder} holds no */cases.jsonl")
     local = ["bm25", "hybrid"] if find_spec("onnxruntime") else ["bm25"]
@@ -93,21 +96,21 @@ def main():
         tools = islice(cycle(tool for catalog, _ in sets.values() for tool in catalog), options.scale)
         catalog = [{**tool, "name": f"{tool['name']}_{number}"} for number, tool in enumerate(tools)]
         cases = [case for _, cases in sets.values() for case in cases[:50]]
-        show("Ranker", "Indexing, s", "Search, ms", "Peak memory of the process, MB")
+        heading("Ranker", "Indexing, s", "Search, ms", "Peak memory of the process, MB")
         with tempfile.TemporaryDirectory() as cache:
             for name, label in [*zip(local, local, strict=True), *((name, f"{name}, cached") for name in local[1:])]:
                 with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                    show(label, *pool.submit(at_scale, name, catalog, cases, cache).result())
+                    row(label, *pool.submit(at_scale, name, catalog, cases, cache).result())
         return
 
-    show("Ranker", "Set", "Top 1", "Top 3", "Top 5", "All in 10", "USD per 1,000", "ms")
+    heading("Ranker", "Set", "Top 1", "Top 3", "Top 5", "All in 10", "USD per 1,000", "ms")
     for name in ["ratel"] * bool(find_spec("ratel_ai")) + local + ["jev"] * JevSearch().judge.available:
         rows, sources = {}, Counter()
         for label, (catalog, cases) in sets.items():
             rows[label] = measure(ratel(catalog) if name == "ratel" else ours(catalog, name), cases, sources)
         rows["mean"] = list(map(mean, zip(*rows.values(), strict=True)))
         for label, (*shares, cost, milliseconds) in rows.items():
-            show(name, label, *shares, f"{cost:.3f}", f"{milliseconds:.2f}")
+            row(name, label, *shares, f"{cost:.3f}", f"{milliseconds:.2f}")
         if set(sources) != {name}:
             print(f"Some {name} searches fell back: {dict(sources)}")
 

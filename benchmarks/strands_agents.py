@@ -1,0 +1,74 @@
+"""Real Strands agents around a model that is a function, and tools that look their result up."""
+
+import shapes
+from recordings import tokens_of
+from strands import Agent
+from strands.models import Model
+from strands.tools import PythonAgentTool
+
+from jevgc_core.messages import Message, Result
+
+
+class NeedsLiveModel(Exception):
+    """The manager asked for a summary, which no recording holds."""
+
+
+class FunctionModel(Model):
+    def __init__(self, reply):
+        self.reply, self.asked_for_summary = reply, False
+
+    def update_config(self, **config):
+        raise NotImplementedError
+
+    def get_config(self):
+        return {"context_window_limit": 200_000}  # what Strands assumes of a model that does not say
+
+    def structured_output(self, *arguments, **options):
+        raise NotImplementedError
+
+    async def summarize(self, *arguments, **options):
+        self.asked_for_summary = True
+        raise NeedsLiveModel  # Strands logs it and goes on, so `conversation` raises it again
+
+    async def stream(self, messages, tool_specs=None, system_prompt=None, **_):
+        system = [{"role": "system", "content": system_prompt}] * bool(system_prompt)
+        reply, tokens = self.reply([*system, *messages], tool_specs or [])
+        yield {"messageStart": {"role": "assistant"}}
+        blocks = [({}, {"text": reply.text})] * bool(reply.text)
+        for call in reply.calls:
+            blocks.append(
+                ({"toolUse": {"toolUseId": call.id, "name": call.name}}, {"toolUse": {"input": call.arguments}})
+            )
+        for start, delta in blocks:
+            yield {"contentBlockStart": {"start": start}}
+            yield {"contentBlockDelta": {"delta": delta}}
+            yield {"contentBlockStop": {}}
+        yield {"messageStop": {"stopReason": "tool_use" if reply.calls else "end_turn"}}
+        usage = {"inputTokens": tokens, "outputTokens": tokens_of(reply), "totalTokens": tokens + tokens_of(reply)}
+        yield {"metadata": {"usage": usage, "metrics": {"latencyMs": 0}}}
+
+
+def conversation(reply, specs, result, system, **options):
+    """A function that takes each of the user's messages in turn. `reply` also gives the tokens that it was sent."""
+
+    def look_up(use, **_):
+        answer = Message("tool", results=(Result(use["toolUseId"], result(use["toolUseId"])),))
+        return shapes.strands(answer)[0]["content"][0]["toolResult"]
+
+    tools = [
+        PythonAgentTool(
+            spec["name"],
+            {"name": spec["name"], "description": spec["description"], "inputSchema": {"json": spec["parameters"]}},
+            look_up,
+        )
+        for spec in specs
+    ]
+    model = FunctionModel(reply)
+    agent = Agent(model=model, tools=tools, system_prompt=system or None, callback_handler=None, **options)
+
+    def say(text):
+        agent(text)
+        if model.asked_for_summary:
+            raise NeedsLiveModel
+
+    return say
