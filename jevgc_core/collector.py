@@ -130,8 +130,9 @@ class Collector:
         self.guard(thread.sync)
         layout = thread.branch(raws, format, self.count)
         try:
-            if originals := restored(thread, layout.history, raws):
-                raws, layout = originals, thread.branch(originals, format, self.count)
+            shown = None  # during an outage, a view may have been collected as if it were the original
+            while layout is not shown and (originals := restored(thread, layout.history, raws)):
+                shown, raws, layout = layout, originals, thread.branch(originals, format, self.count)
         except StoreError as error:
             if exact:
                 raise

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from jevgc_core.digest import GAP, Outline, Part, fit, names_outline, prose_outline
+from jevgc_core.digest import GAP, Outline, Part, fit, prose_outline
 from jevgc_core.digest.outline import Piece
 from jevgc_core.history import TEXT, Item, Step
-from jevgc_core.rules import describe, error_of, is_stale, spell_arguments
+from jevgc_core.rules import describe, error_of, is_stale
 from jevgc_core.tuning import T
 from jevgc_core.turn import Turn, size_words
 
@@ -138,10 +138,6 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
             line = f"{describe(item.call, CALL_CHARS)} -> {'failed ' * bool(error)}{outcome}"
             own = weight * (T.stale if stale else 1) * (0.5 + turn.verdicts.get(item.ref, 0.5))
             call = story.add(step, "", told((index, item.slot), line, T.callw), own)
-            if current and item.call and len(arguments := spell_arguments(item.call)) > CALL_CHARS:
-                key = (index, -2 - item.slot)
-                step.told[key] = step.told.get(key) or names_outline(arguments[:MAX_TOLD_CHARS])
-                story.add(step, "", step.told[key], own * T.args, call, current)
             if not tiny:
                 outline = turn.outline(item)
                 share = T.data_w if outline.data else T.line_w

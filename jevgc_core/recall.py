@@ -15,6 +15,7 @@ from jevgc_core.tuning import T
 
 SHORTLIST = 10
 MAX_QUERY_CHARS = 800
+MAX_STATEMENT_TERMS = 12
 _QUESTION = re.compile(r"[^.!?？\n]{1,400}[?？]")
 _ASKS = re.compile(r"[?？؟]|\b(?:what|which|who|when|where|remind|recall|again|earlier|tell me)\b", re.IGNORECASE)
 _ABOUT_ASKING = frozenset(
@@ -119,7 +120,8 @@ def asked_about(layout: Layout, index: Index, hidden: dict[str, Item], staying: 
     if len(text) > MAX_QUERY_CHARS:
         text = " ".join(_QUESTION.findall(text[-4 * MAX_QUERY_CHARS :])[-3:])
     query = [term for term in terms(text) if term not in _ABOUT_ASKING]
-    if not query:
+    asks = bool(_ASKS.search(text))
+    if not query or (len(query) > MAX_STATEMENT_TERMS and not asks):
         return []
     shelf = shelf_of(layout, index, hidden)
     refs, weights = shelf.shortlist(query, SHORTLIST)
@@ -128,7 +130,7 @@ def asked_about(layout: Layout, index: Index, hidden: dict[str, Item], staying: 
     # A word that occurs nowhere is likelier a way of asking than a thing asked for.
     absent = T.absent * max(weights.values()) * len(set(query) - weights.keys())
     known = sum(weights.values()) / (sum(weights.values()) + absent)
-    needed = (T.asks if _ASKS.search(text) else T.tells) / known
+    needed = (T.asks if asks else T.tells) / known
     if needed > 1:
         return []
     found = [p for p in shelf.passages([r for r in refs if r != question.ref], query, weights) if p.coverage >= needed]

@@ -33,7 +33,7 @@ def is_due(turn: Turn, tokens: int) -> str | None:
     fixed = turn.overhead + layout.size(layout.live[0])
     if tokens - fixed <= max(turn.budget - fixed, 0) * T.floor or last.length == len(turn.history):
         return None
-    starts = {_minor_start(turn), _major_start(turn)} if turn.task and turn.task.step else {_minor_start(turn)}
+    starts = {_minor_start(turn), _major_start(turn)} if layout.live[-1].spoken else {_minor_start(turn)}
     for start in starts:
         freed, _, rent, rewrite = _forecast(turn, start)
         if freed >= max(T.min_freed * tokens, 200):
@@ -95,8 +95,9 @@ def _forecast(turn: Turn, start: int) -> _Forecast:
             behind += size if number < newest else 0  # the newest step is written either way
             continue
         if is_page:
-            told = size * (T.old_keep if number < task and layout.merged_at <= task else 1.0)
-            calls = newest - max(task, layout.merged_at) + 1
+            outdated = number < task and layout.merged_at <= task
+            told = size * max(T.old_keep, 0 if outdated else 1 - (newest - number) / T.page_life)
+            calls = newest - max(task, layout.merged_at, number) + 1
         else:
             is_data = step.results and layout.how(step.results[0]) == "dense"
             told = step.frame * T.keep + (size - step.frame) * (T.keep_data if is_data else T.keep)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from jevgc_core.digest.data import data_outline
 from jevgc_core.digest.dense import MAX_PARSED_CHARS, dense, without_redraws
 from jevgc_core.digest.fitting import fit
-from jevgc_core.digest.lines import GAP, names_outline, prose_outline, text_outline
+from jevgc_core.digest.lines import GAP, prose_outline, text_outline
 from jevgc_core.digest.outline import Focus, Outline, Part, values_in
 from jevgc_core.digest.structure import parse
 
@@ -17,7 +17,6 @@ __all__ = [
     "dense",
     "digest",
     "fit",
-    "names_outline",
     "outline_of",
     "prose_outline",
     "text_outline",

@@ -1,9 +1,8 @@
 """Fit a digest to its size: whole pieces, and after them the names that only the omitted lines hold."""
 
-import math
 from collections.abc import Callable, Sequence
 
-from jevgc_core.digest.outline import NO_PARENT, Focus, Part, rank, values_in, words_in
+from jevgc_core.digest.outline import NO_PARENT, Focus, Part, rank, values_in
 from jevgc_core.tuning import T
 
 _SLACK = 1.4  # ranking goes a little past the size, in case the pieces count fewer tokens than guessed
@@ -69,22 +68,14 @@ def _best_names(
     parts: Sequence[Part], focus: Focus, known: set[str], room: float, price: float
 ) -> list[tuple[int, str]]:
     """(part, name), best first. Each name goes with the part that counts most."""
-    weights: dict[str, float] = {}
     homes: dict[str, tuple[float, int]] = {}
     for number, part in enumerate(parts):
-        for name, lines in part.outline.names.items() if part.names else ():
+        for name in part.outline.names if part.names else ():
             if name not in known:
-                weight = part.weight * (1 + T.name_repeat * math.log(lines)) * part.outline.rarity[name]
-                weight /= 1 + len(part.outline.names) / T.name_crowd
-                weights[name] = weights.get(name, 0.0) + weight
-                homes[name] = max(homes.get(name, (0.0, 0)), (weight, number))
-    scored = []
-    for name, weight in weights.items():
-        overlap = math.fsum([focus.terms.get(word, 0.0) for word in words_in(name)])
-        gain = T.name_used if name in focus.used else T.name_path if "/" in name else 1.0
-        density = T.name * weight * gain * (1 + T.name_focus * overlap) / _name_cost(name)
-        if density >= price:
-            scored.append((-density, name))
+                gain = T.name_used if name in focus.used else T.name_path if "/" in name else 1.0
+                density = T.name * part.weight * part.outline.rarity[name] * gain / _name_cost(name)
+                homes[name] = max(homes.get(name, (0.0, 0)), (density, number))
+    scored = [(-density, name) for name, (density, _) in homes.items() if density >= price]
     best = []
     for _, name in sorted(scored):
         room -= _name_cost(name)

@@ -48,11 +48,6 @@ def text_outline(text: str, *, names: bool = False) -> Outline:
     return Outline(pieces, partial(join, text, spans), spread=T.spread, names=names and not is_page)
 
 
-def names_outline(text: str) -> Outline:
-    """Of a text that is not worth its lines, such as a script that has been run, only the names."""
-    return Outline([Piece(text, scale=0.0)], lambda _: "", names=True)
-
-
 def prose_outline(text: str) -> Outline:
     """What someone said, on one line. A conclusion counts for more than an announcement of the next step."""
     spans = [

@@ -91,7 +91,7 @@ class Outline:
                 self.worths[place] += T.word * len(words - said)  # it says something that the text has not said yet
                 said |= words
         self.frequency = Counter(chain.from_iterable(self.words))
-        counts = Counter(chain.from_iterable(self.values))
+        counts = dict.fromkeys(chain.from_iterable(self.values))
         # Of a thousand values shaped alike, such as line numbers, any one is unlikely to be needed.
         named = set(filter(is_name, counts))
         shapes = {value: _shape(value, value in named) for value in counts}
@@ -100,8 +100,7 @@ class Outline:
             value: min((alike[shape] / T.alike) ** -T.shape, 1.0) if not data else T.json_value
             for value, shape in shapes.items()
         }
-        self.names = {value: count for value, count in counts.items() if value in named} if names else {}
-        """How many pieces hold each name, in order of first use."""
+        self.names = [value for value in counts if value in named] if names else []
 
     def relevance(self, focus: Focus) -> list[float]:
         shared = focus.terms.keys() & self.frequency.keys()
