@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -23,6 +24,8 @@ PRICE_PRESETS = {
     "free-writes": (0.1, 1.0),
     "no-cache": (1.0, 1.0),
 }
+# Text copied from a web page has no-break spaces in its indents and after its colons. YAML takes them for letters.
+_SPACING = re.compile(r"(?:^|(?<=:))[ \xa0]+", re.MULTILINE)
 
 
 class _Section(BaseModel):
@@ -115,13 +118,16 @@ def read_config(path: str | os.PathLike[str], overrides: dict[str, Any] | None =
 
     try:
         content = Path(path).expanduser().read_bytes()
-        values = yaml.safe_load(content)
-        repeated = next(_repeated_keys(yaml.compose(content, yaml.SafeLoader)), None)
+        text = yaml.reader.Reader(content).prefix(len(content)).removesuffix("\0")  # decoded as PyYAML does it
+        text = _SPACING.sub(lambda blanks: " " * len(blanks[0]), text)
+        values = yaml.safe_load(text)
+        repeated = next(_repeated_keys(yaml.compose(text, yaml.SafeLoader)), None)
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from error
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise SettingsError(f"{path}, line {line}: {error.problem}") from None
+        problem = "use spaces in place of tabs" if r"character '\t'" in str(error.problem) else error.problem
+        raise SettingsError(f"{path}, line {line}: {problem}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not YAML in UTF-8 or UTF-16: {error}") from None
     if not isinstance(values, dict | None):
