@@ -10,6 +10,7 @@ thread, and is then timed on each further call. The mean includes the calls that
 import argparse
 import asyncio
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from statistics import mean, median
 from time import process_time
+from types import SimpleNamespace
 
 import scale
 import shapes
@@ -122,9 +124,11 @@ def node(gc, thread):
 def middleware(make, gc, thread):
     wrapper, model = make(gc), FunctionModel(reply=print)
     tools = [*load_catalog(CATALOG), *getattr(wrapper, "tools", ())]
+    runtime = SimpleNamespace(execution_info=SimpleNamespace(thread_id="t"))
 
     def call(messages):
-        wrapper.wrap_model_call(ModelRequest(model=model, messages=messages, tools=tools), lambda _: ModelResponse([]))
+        request = ModelRequest(model=model, messages=messages, tools=tools, runtime=runtime)
+        wrapper.wrap_model_call(request, lambda _: ModelResponse([]))
 
     return thread.follow(call, as_langchain)
 
@@ -203,10 +207,12 @@ def demo_search():
     return JevSearch(load_catalog(CATALOG), ranker="bm25", jev=OFF)
 
 
-def start_up(code):
-    """In a new process, whose own start is left out."""
+def start_up(code, bytecode):
+    """In a new process, whose own start is left out. A first one fills the folder of `bytecode`."""
     timed = f"import time; started = time.process_time(); {code}; print(time.process_time() - started)"
-    return [float(subprocess.check_output([sys.executable, "-c", timed])) for _ in range(SLOW_REPEATS)]
+    variables = {**os.environ, "PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
+    command = [sys.executable, "-c", timed]
+    return [float(subprocess.check_output(command, env=variables)) for _ in range(SLOW_REPEATS + 1)][1:]
 
 
 FORMATS = {"OpenAI": shapes.openai, "Anthropic": shapes.anthropic, "AI SDK": shapes.ai_sdk, "Strands": shapes.strands}
@@ -262,9 +268,10 @@ def main(arguments=None):
         if any(word in name for word in options.only):
             time_of(way, Thread(5, 1))  # so that no figure pays for imports
             row(name, *(cell for thread in threads for cell in milliseconds(time_of(way, thread))))
-    for code in START_UPS:
-        if any(word in code for word in options.only):
-            row(f"`{code}`", *milliseconds(start_up(code)), *[""] * (2 * len(threads) - 2))
+    with tempfile.TemporaryDirectory() as bytecode:
+        for code in START_UPS:
+            if any(word in code for word in options.only):
+                row(f"`{code}`", *milliseconds(start_up(code, bytecode)), *[""] * (2 * len(threads) - 2))
 
 
 if __name__ == "__main__":
