@@ -1,17 +1,20 @@
 """A sentence-embedding model on ONNX Runtime, and the disk cache of what it made."""
 
+import json
 import logging
 import sqlite3
+import sys
 from collections.abc import Sequence
 from contextlib import closing
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, Truncation
+from tokenizers import Tokenizer
 
 from jevgc_core.messages import encode
 
@@ -31,9 +34,10 @@ Tokens = NDArray[np.void]
 class Encoder:
     def __init__(self, model: Path, tokenizer: Path) -> None:
         self.fingerprint = sha256(_LAYOUT + model.read_bytes() + tokenizer.read_bytes()).hexdigest()[:16]
-        reader = Tokenizer.from_file(str(tokenizer))
-        reader.padding, reader.truncation = None, Truncation(max_length=MAX_TOKENS)
-        self._tokenizer = reader.compile()
+        cut = {"max_length": MAX_TOKENS, "strategy": "LongestFirst", "direction": "Right", "stride": 0}
+        spec = json.loads(tokenizer.read_bytes()) | {"padding": None, "truncation": cut}
+        reader: Any = Tokenizer.from_str(json.dumps(spec))
+        self._tokenizer = reader.compile() if sys.version_info >= (3, 11) else reader  # 3.10 has no tokenizers 1.0
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # texts are short, and a pool would spin beside the agent
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

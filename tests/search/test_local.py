@@ -14,6 +14,8 @@ from tests.search.helpers import TOOLS, assistant, names, numbered, step, user
 
 @pytest.fixture(params=["bm25", "hybrid"])
 def ranker(request):
+    if request.param == "hybrid":
+        request.getfixturevalue("embedding_model")
     return request.param
 
 
@@ -114,12 +116,12 @@ def test_mistakes_are_named(monkeypatch):
         JevSearch(TOOLS)
 
 
-def test_meaning_finds_what_shares_no_word():
+def test_meaning_finds_what_shares_no_word(embedding_model):
     best = JevSearch(TOOLS, ranker="hybrid").search("will it rain tomorrow?").hits[0]
     assert (best.name, best.bm25_rank) == ("get_forecast", None)
 
 
-def test_only_new_items_are_embedded(monkeypatch):
+def test_only_new_items_are_embedded(embedding_model, monkeypatch):
     expected = JevSearch(TOOLS, ranker="hybrid").search("rain")
     embedded, encode = [], encoder.Encoder.encode
     monkeypatch.setattr(encoder.Encoder, "encode", lambda self, text: embedded.append(text) or encode(self, text))
@@ -128,14 +130,14 @@ def test_only_new_items_are_embedded(monkeypatch):
     assert JevSearch(TOOLS, ranker="hybrid").search("rain") == expected
 
 
-def test_a_damaged_cache_costs_only_time(tmp_path, caplog):
+def test_a_damaged_cache_costs_only_time(embedding_model, tmp_path, caplog):
     expected = JevSearch(TOOLS, ranker="hybrid").search("rain")
     next((tmp_path / "cache").iterdir()).write_bytes(b"rubbish" * 100)
     assert JevSearch(TOOLS, ranker="hybrid").search("rain") == expected
     assert "cannot be used" in caplog.text
 
 
-def test_a_model_folder(monkeypatch):
+def test_a_model_folder(embedding_model, monkeypatch):
     from huggingface_hub import hf_hub_download
 
     expected = JevSearch(TOOLS, ranker="hybrid").search("rain")
