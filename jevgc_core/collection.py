@@ -83,8 +83,8 @@ def _plan(turn: Turn, reserve: int) -> tuple[Plan, Step | None]:
         plan = apply_rules(turn, frozen, reserve + host_tokens)
         rank_open(turn, plan, turn.verdicts)
         host = _choose_host(turn, plan)
-        if host is None and frozen:
-            frozen = 0  # a new page has nowhere to go, so the ledger is written anew
+        if frozen and (host is None or (host_tokens and plan.cramped)):
+            frozen = host_tokens = 0  # a new page has nowhere to go, so the ledger is written anew
         elif host is None or _host_tokens(turn, host) <= plan.room + host_tokens:
             return plan, host
         else:

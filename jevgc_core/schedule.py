@@ -6,7 +6,7 @@ The rent follows from the history and its records, so every process reckons alik
 
 from typing import NamedTuple
 
-from jevgc_core.tiers import WORKING_STEPS, Plan, apply_rules, dialogue_tokens
+from jevgc_core.tiers import WORKING_STEPS, Plan, apply_rules, dialogue_tokens, hot_tokens
 from jevgc_core.tuning import T
 from jevgc_core.turn import Turn
 
@@ -51,7 +51,8 @@ def choose_plan(turn: Turn, reserve: int = 0) -> Plan:
         small, large = _forecast(turn, minor), _forecast(turn, major)
         if large.rent - small.rent < large.rewrite - small.rewrite:
             plan = apply_rules(turn, minor, reserve)
-            if not plan.cramped and small.page <= plan.ledger:
+            left = plan.room + plan.ledger - small.page
+            if not plan.cramped and small.page <= plan.ledger and left >= turn.budget * T.room_after:
                 return plan
     plan = apply_rules(turn, major, reserve)
     return apply_rules(turn, 0, reserve) if major and plan.cramped else plan
@@ -72,7 +73,7 @@ def _forecast(turn: Turn, start: int) -> _Forecast:
     layout, prices, required = turn.layout, turn.settings.prices, turn.required
     newest, task = len(turn.history.steps) - 1, turn.task.step if turn.task else 0
     collected = turn.history.entries[layout.collection.length - 1].step if layout.collection.length else 0
-    hot, working = turn.budget * T.hot, turn.budget * T.working
+    hot, working = hot_tokens(turn), turn.budget * T.working
     dialogue = float("inf") if start else dialogue_tokens(turn)
     asked = turn.history.users[-1].step if turn.history.users else 0
     freed = page = rent = rewritten = behind = recent = 0.0

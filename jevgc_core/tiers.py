@@ -13,6 +13,7 @@ WORKING_STEPS = 3
 MIN_LEDGER_TOKENS = 90
 REVIVED_STEPS = 3
 FILLED_SHARE = 0.4
+SMALL_BUDGET = 16_000
 
 
 @dataclass
@@ -99,16 +100,13 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
     if plan.ledger:
         more = max(0.0, min(share - plan.ledger, plan.room - min(headroom, plan.room * 0.6)))
         plan.ledger, plan.room = plan.ledger + more, plan.room - more
-    plan.cramped |= plan.room < budget * T.cramped
 
     newest = True
     for step in others:
         if step.number in plan.kept or step.spoken or all(is_stale(item, turn.history) for item in step.results):
             continue
         before = plan.room
-        newest = newest and keep(
-            step, min(budget * (FILLED_SHARE if turn.fills else T.hot) - recent, plan.room - headroom)
-        )
+        newest = newest and keep(step, min(hot_tokens(turn) - recent, plan.room - headroom))
         recent += int(before - plan.room)
         if not newest:
             plan.open.append(step)
@@ -168,6 +166,13 @@ def full_size(turn: Turn, step: Step, caps: dict[Item, tuple[float, str]]) -> fl
         for item in step.results
     )
     return turn.layout.frame(step) + sum(sizes)
+
+
+def hot_tokens(turn: Turn) -> float:
+    """How much of the newest steps stays verbatim. A large budget can afford a larger share."""
+    if turn.fills:
+        return turn.budget * FILLED_SHARE
+    return float(turn.budget * T.hot + max(turn.budget - SMALL_BUDGET, 0) * T.hot2)
 
 
 def dialogue_tokens(turn: Turn) -> float:

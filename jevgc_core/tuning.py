@@ -1,6 +1,8 @@
 from types import SimpleNamespace
 
 T = SimpleNamespace(
+    room_after=0.12,
+    hot2=0.12,
     page_life=250,
     repeat=0.6,
     small=250,
