@@ -1,12 +1,14 @@
 """Decide how a new result is first sent. It costs no rewrite, since nothing after it is cached yet."""
 
+from math import inf
+
+from jevgc_core import policy
 from jevgc_core.digest import dense
 from jevgc_core.history import Item, Step
 from jevgc_core.layout import Layout
 from jevgc_core.records import Change, How, Move, Tier
 from jevgc_core.rules import names_file
 from jevgc_core.stubs import page_of, twin_of, waterline
-from jevgc_core.tuning import T
 from jevgc_core.turn import NEWEST_STEP_TOKENS, STUB_TOKENS, Turn
 
 MIN_DENSE_TOKENS = 60
@@ -38,7 +40,7 @@ def admit(turn: Turn) -> Admission | None:
     for step in turn.history.steps[entries[layout.settled].step :]:
         for item in step.texts:
             if item.index >= layout.settled and item.role == "user" and item.tokens > turn.budget:
-                admission.show(item, "paged", "larger than the budget", page_of(turn, item, turn.budget * T.page))
+                admission.show(item, "paged", "larger than the budget", page_of(turn, item, turn.budget * policy.PAGE))
         _admit_results(turn, step, admission)
     return admission if admission.hows else None
 
@@ -68,20 +70,25 @@ def _admit_results(turn: Turn, step: Step, admission: Admission) -> None:
             spellings[item] = spelling
         sizes[item] = spelling[1] if spelling else item.tokens
 
-    cap, total = float("inf"), sum(item.tokens for item in sizes)
-    if total > turn.budget * T.page_at:
-        reads_file = any(names_file(item.call) for item in sizes)
-        if not reads_file or total > turn.budget * T.file_page_at:
-            crowded = turn.limit() > turn.budget
-            room = max(turn.budget * T.page, NEWEST_STEP_TOKENS * crowded)
-            cap = max(waterline(list(sizes.values()), room), STUB_TOKENS) if not crowded or total > room else cap
+    cap = _page_tokens(turn, sizes)
     for item, size in sizes.items():
-        if size > cap * T.slack or (item.tokens > turn.budget * T.page_at and cap < 1e9):
+        if size > cap * 1.1:  # a little over is not worth a loss
             spellings.pop(item, None)
             text = page_of(turn, item, cap, _recent_pages(layout, item))
             admission.show(item, "paged", "too large for the budget", text)
         elif item in spellings:
             admission.show(item, "dense", "spelt densely")
+
+
+def _page_tokens(turn: Turn, sizes: dict[Item, int]) -> float:
+    """The most that each result of a step may take."""
+    total = sum([item.tokens for item in sizes])
+    if total <= turn.budget * policy.PAGE_ABOVE:
+        return inf
+    if total <= turn.budget * policy.PAGE_FILE_ABOVE and any(names_file(item.call) for item in sizes):
+        return inf
+    room = max(turn.budget * policy.PAGE, NEWEST_STEP_TOKENS if turn.limit() > turn.budget else 0)
+    return max(waterline(list(sizes.values()), room), STUB_TOKENS)
 
 
 def _visible_twin(layout: Layout, item: Item, admitted: dict[Item, How]) -> Item | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from jevgc_core import policy
 from jevgc_core.admission import MIN_TWIN_TOKENS, respell
 from jevgc_core.history import TEXT, Item, Step
 from jevgc_core.ledger import index_of, write_ledger
@@ -13,7 +14,6 @@ from jevgc_core.rules import is_stale
 from jevgc_core.schedule import choose_plan
 from jevgc_core.stubs import digest_of, page_of, twin_of
 from jevgc_core.tiers import Plan, apply_rules, rank_open, result_size
-from jevgc_core.tuning import T
 from jevgc_core.turn import Turn
 
 HOST_CANDIDATES, HOST_TRIES = 6, 4
@@ -146,7 +146,7 @@ def _show_kept(turn: Turn, plan: Plan) -> Showing:
             showing[item] = how, text
         for item in plan.kept[number].texts:
             if item.role == "user" and item.tokens > turn.budget:
-                text, size = layout.text(item).removesuffix(old_notes.get(item.ref, "")), turn.budget * T.page
+                text, size = layout.text(item).removesuffix(old_notes.get(item.ref, "")), turn.budget * policy.PAGE
                 reusable = layout.how(item) == "paged" and layout.hosts != [0] and turn.history.count(text) <= size
                 showing[item] = "paged", text if reusable else page_of(turn, item, size)
             elif item.role == "user" and layout.how(item) != "whole":

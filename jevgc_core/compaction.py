@@ -12,7 +12,6 @@ from jevgc_core.rules import describe
 from jevgc_core.tokens import estimate_tokens
 
 RESULT_CHARS = 600
-MAX_PROSE_CHARS = 100_000
 _UNLIMITED = 1 << 40
 
 
@@ -142,7 +141,7 @@ class _Transcript:
         if (text, chars) not in self._short:
             short = dense(text) if data else text
             if len(short) > chars:
-                outline = outline_of(text, self.focus) if data else prose_outline(text[:MAX_PROSE_CHARS])
+                outline = outline_of(text, self.focus) if data else prose_outline(text)
                 short = fit([Part(outline, lead=True)], self.focus, chars / 3.5, lambda t: int(len(t) / 3.5) + 1)
             self._short[text, chars] = short or text[: max(chars - 1, 0)] + GAP
         return self._short[text, chars]

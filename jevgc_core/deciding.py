@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from jevgc_core import policy
 from jevgc_core.admission import admit
 from jevgc_core.archive.index import Passage
 from jevgc_core.archive.store import Original
@@ -15,7 +16,6 @@ from jevgc_core.records import Record, Tier
 from jevgc_core.restore import make_restorable
 from jevgc_core.schedule import choose_plan, is_due
 from jevgc_core.threads import Thread
-from jevgc_core.tuning import T
 from jevgc_core.turn import Turn
 from jevgc_core.verdicts import Advice, consult
 
@@ -59,7 +59,9 @@ class Decision:
                 return asking
             advice = advice or Advice()
             turn.verdicts.update(advice.verdicts)
-            record = collect(turn, reason, advice.best(found, turn.budget * T.passages, turn.history.count) or recalled)
+            record = collect(
+                turn, reason, advice.best(found, turn.budget * policy.RECALLED, turn.history.count) or recalled
+            )
             record.verdicts = advice.verdicts
         record.length, record.wishes = len(turn.history), len(self.thread.rehydrations)
         record.budget, record.ceiling = turn.budget, turn.budget if self.overflowed else last.ceiling

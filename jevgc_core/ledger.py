@@ -4,16 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from jevgc_core.digest import GAP, Outline, Part, fit, prose_outline
+from jevgc_core import policy
+from jevgc_core.digest import GAP, Outline, Part, fit, prose_outline, weights
 from jevgc_core.digest.outline import Piece
 from jevgc_core.history import TEXT, Item, Step
 from jevgc_core.rules import describe, error_of, is_stale
-from jevgc_core.tuning import T
 from jevgc_core.turn import Turn, size_words
 
 CALL_CHARS = 90
 MAX_WINDOW_CHARS = 400_000
-MAX_TOLD_CHARS = 20_000
 TINY_RESULT_TOKENS = 25
 _TAG = re.compile(r"<(\w+)>(?=[^<\n]+</\1>)|</?[a-z_]+>")
 
@@ -51,10 +50,8 @@ class _Story:
     rows: list[tuple[int, str]] = field(default_factory=list)
     """Per part: its step, and what goes before its text."""
 
-    def add(
-        self, step: Step, prefix: str, outline: Outline, weight: float, under: int = -1, names: bool = False
-    ) -> int:
-        self.parts.append(Part(outline, weight, under, names))
+    def add(self, step: Step, prefix: str, part: Part) -> int:
+        self.parts.append(part)
         self.rows.append((step.number, prefix))
         return len(self.parts) - 1
 
@@ -76,7 +73,7 @@ def write_ledger(
     span = f"steps {folded[0].number}-{folded[-1].number}" if len(folded) > 1 else f"step {folded[0].number}"
     place = ", in place of this call's result" if with_tools else ""
     head = f"[Ledger of {span} ({size_words(size)}){place}. Full list: {turn.how_to_recall(index_ref)}]"
-    errors = _errors(folded, (tokens - count(head)) * T.errors, turn) if with_tools else {}
+    errors = _errors(folded, (tokens - count(head)) * policy.ERRORS_OF_LEDGER, turn) if with_tools else {}
     story = _Story()
     for step in _window(folded, tokens):
         _add_step(turn, story, step, with_tools)
@@ -86,12 +83,12 @@ def write_ledger(
         untold = [line for error, line in errors.items() if not error or error not in told]
         return "\n".join([head, *(["Earlier errors:", *untold] if untold else []), told]).rstrip()
 
-    return fit(story.parts, turn.focus, tokens, count, compose, visible=visible, price=T.price)
+    return fit(story.parts, turn.focus, tokens, count, compose, visible=visible, price=weights.LEDGER_PRICE)
 
 
 def _window(folded: Sequence[Step], tokens: float) -> Sequence[Step]:
     """The newest folded steps, as many as could have an entry. It bounds the work of a collection."""
-    window = folded[-max(int(tokens / T.entry), 4) :]
+    window = folded[-max(int(tokens / weights.ENTRY_TOKENS), 4) :]
     chars = 0
     for place in range(len(window) - 1, 0, -1):
         chars += sum(min(len(item.text), MAX_WINDOW_CHARS // 4) for item in window[place].results)
@@ -99,55 +96,46 @@ def _window(folded: Sequence[Step], tokens: float) -> Sequence[Step]:
             window = window[place:]
             break
     for step in reversed(folded[: len(folded) - len(window)]):
-        outlined = [item for item in (*step.results, *step.texts) if item.outline]
-        for item in outlined:
-            item.outline = None
         if not step.told:
             break
-        step.told.clear()
+        step.told.clear()  # it will not be told again
+        for item in step.results:
+            item.outline = None
     return window
 
 
 def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
-    history = turn.history
-    weight = 1 / (1 + (len(history.steps) - step.number) / T.decay)
-    weight *= T.recent_w if len(history.steps) - step.number <= 6 else 1.0
+    age = len(turn.history.steps) - step.number
     current = turn.task is None or step.number >= turn.task.step
-    weight *= 1.0 if current or len(history.steps) - step.number <= T.near_steps else T.old_turn
+    weight = 1 / (1 + age / policy.HALF_WEIGHT_AGE)
+    weight *= weights.JUST_NOW if age <= weights.JUST_NOW_STEPS else 1.0 if current else weights.EARLIER_TASK
 
-    def told(key: tuple[int, int], text: str, worth: float | None = None) -> Outline:
-        if key not in step.told:
-            one = worth is not None
-            step.told[key] = Outline([Piece(text, worth or 0)], lambda _: text) if one else _prose(text)
-        return step.told[key]
-
-    for index, entry in enumerate(history.entries[step.start : step.end], step.start):
-        message = entry.message
-        if message.role == "user":
-            story.add(step, "User: ", told((index, TEXT), message.text), weight * T.userw)
-        elif message.role == "assistant" and message.text:
-            story.add(
-                step, "I said: ", told((index, TEXT), message.text), weight * (T.old_said if step.spoken else T.said)
-            )
+    for index, entry in enumerate(turn.history.entries[step.start : step.end], step.start):
+        role, text = entry.message.role, entry.message.text
+        if text and role in ("user", "assistant"):
+            if (index, TEXT) not in step.told:
+                step.told[index, TEXT] = prose_outline(text)
+            own = weights.FINAL_ANSWER if step.spoken else weights.AGENT_SAID
+            prefix, factor = ("User: ", weights.USER_SAID) if role == "user" else ("I said: ", own)
+            story.add(step, prefix, Part(step.told[index, TEXT], weight * factor))
         for item in entry.items if with_tools else ():
-            if item.role != "tool":
-                continue
-            error, stale = error_of(item), is_stale(item, history)
-            tiny = item.tokens <= TINY_RESULT_TOKENS and not item.has_media
-            outcome = " ".join(_TAG.sub(r"\1 ", item.text).split()) or "nothing" if tiny else item.ref
-            line = f"{describe(item.call, CALL_CHARS)} -> {'failed ' * bool(error)}{outcome}"
-            own = weight * (T.stale if stale else 1) * (0.5 + turn.verdicts.get(item.ref, 0.5))
-            call = story.add(step, "", told((index, item.slot), line, T.callw), own)
-            if not tiny:
-                outline = turn.outline(item)
-                share = T.data_w if outline.data else T.line_w
-                share *= min(max(T.small / item.tokens, 0.6), 3.0) ** 0.5  # a short answer is mostly signal
-                story.add(step, "", outline, own * share, call, current)
+            if item.role == "tool":
+                _add_result(turn, story, step, item, weight, current)
 
 
-def _prose(text: str) -> Outline:
-    half = MAX_TOLD_CHARS // 2
-    return prose_outline(text if len(text) <= MAX_TOLD_CHARS else f"{text[:half]}\n{GAP}\n{text[-half:]}")
+def _add_result(turn: Turn, story: _Story, step: Step, item: Item, weight: float, current: bool) -> None:
+    tiny = item.tokens <= TINY_RESULT_TOKENS and not item.has_media
+    if (item.index, item.slot) not in step.told:
+        outcome = (" ".join(_TAG.sub(r"\1 ", item.text).split()) or "nothing") if tiny else item.ref
+        line = f"{describe(item.call, CALL_CHARS)} -> {'failed ' * bool(error_of(item))}{outcome}"
+        step.told[item.index, item.slot] = Outline([Piece(line, weights.CALL)], lambda _: line)
+    weight *= (weights.STALE if is_stale(item, turn.history) else 1) * (0.5 + turn.verdicts.get(item.ref, 0.5))
+    call = story.add(step, "", Part(step.told[item.index, item.slot], weight))
+    if not tiny:
+        outline = turn.outline(item)
+        weight *= weights.DATA_RESULT if outline.data else weights.TEXT_RESULT
+        weight *= min(max(weights.SHORT_RESULT_TOKENS / item.tokens, 0.6), 3.0) ** 0.5
+        story.add(step, "", Part(outline, weight, under=call, names=current))
 
 
 def _errors(folded: Sequence[Step], tokens: float, turn: Turn) -> dict[str, str]:
@@ -155,7 +143,7 @@ def _errors(folded: Sequence[Step], tokens: float, turn: Turn) -> dict[str, str]
     repeats: dict[str, list[Item]] = {}
     for step in reversed(folded):
         for item in step.results:
-            if error := item.error if item.error is not None else error_of(item):
+            if error := error_of(item):
                 repeats.setdefault(error, []).append(item)
     lines = {}
     for error, items in repeats.items():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from jevgc_core import policy
 from jevgc_core.archive.index import Index, Passage, passages
 from jevgc_core.archive.store import Original
 from jevgc_core.digest import values_in
@@ -11,7 +12,6 @@ from jevgc_core.history import Counter, Item, Step
 from jevgc_core.layout import Layout
 from jevgc_core.rules import describe
 from jevgc_core.search.text import terms
-from jevgc_core.tuning import T
 
 SHORTLIST = 10
 MAX_QUERY_CHARS = 800
@@ -128,9 +128,9 @@ def asked_about(layout: Layout, index: Index, hidden: dict[str, Item], staying: 
     if len(weights) < 2 and not (weights.keys() & terms(" ".join(values_in(text)))):
         return []
     # A word that occurs nowhere is likelier a way of asking than a thing asked for.
-    absent = T.absent * max(weights.values()) * len(set(query) - weights.keys())
+    absent = policy.ABSENT_WORD * max(weights.values()) * len(set(query) - weights.keys())
     known = sum(weights.values()) / (sum(weights.values()) + absent)
-    needed = (T.asks if asks else T.tells) / known
+    needed = (policy.QUESTION_MATCH if asks else policy.STATEMENT_MATCH) / known
     if needed > 1:
         return []
     found = [p for p in shelf.passages([r for r in refs if r != question.ref], query, weights) if p.coverage >= needed]
@@ -140,5 +140,5 @@ def asked_about(layout: Layout, index: Index, hidden: dict[str, Item], staying: 
     shown = "\n".join(text for text in layout.visible_texts(staying) if text is not question.text)
     in_view = next(iter(passages(query, weights, [("", "", shown)])), Passage(0, 0, "", "")).score
     visible = values_in(shown)
-    bar = max(found[0].score * T.near, in_view)
+    bar = max(found[0].score * policy.NEAR_BEST, in_view)
     return [p for p in found if p.score >= bar and (p.score > in_view or values_in(p.text) - visible)]

@@ -6,8 +6,8 @@ The rent follows from the history and its records, so every process reckons alik
 
 from typing import NamedTuple
 
+from jevgc_core import policy
 from jevgc_core.tiers import WORKING_STEPS, Plan, apply_rules, dialogue_tokens, hot_tokens
-from jevgc_core.tuning import T
 from jevgc_core.turn import Turn
 
 
@@ -31,15 +31,15 @@ def is_due(turn: Turn, tokens: int) -> str | None:
     if turn.fills:
         return None
     fixed = turn.overhead + layout.size(layout.live[0])
-    if tokens - fixed <= max(turn.budget - fixed, 0) * T.floor or last.length == len(turn.history):
+    if tokens - fixed <= max(turn.budget - fixed, 0) * policy.QUIET or last.length == len(turn.history):
         return None
     starts = {_minor_start(turn), _major_start(turn)} if layout.live[-1].spoken else {_minor_start(turn)}
     for start in starts:
         freed, _, rent, rewrite = _forecast(turn, start)
-        if freed >= max(T.min_freed * tokens, 200):
+        if freed >= max(policy.MIN_FREED * tokens, 200):
             if turn.cache_lost:
                 return "the cache was lost anyway"
-            if rent >= rewrite * T.patience * (T.turn if layout.live[-1].spoken else 1):
+            if rent >= rewrite * policy.PATIENCE * (policy.AT_TURN_START if layout.live[-1].spoken else 1):
                 return "the rent reached the cost of a rewrite"
     return None
 
@@ -52,7 +52,7 @@ def choose_plan(turn: Turn, reserve: int = 0) -> Plan:
         if large.rent - small.rent < large.rewrite - small.rewrite:
             plan = apply_rules(turn, minor, reserve)
             left = plan.room + plan.ledger - small.page
-            if not plan.cramped and small.page <= plan.ledger and left >= turn.budget * T.room_after:
+            if not plan.cramped and small.page <= plan.ledger and left >= turn.budget * policy.ROOM_AFTER_MINOR:
                 return plan
     plan = apply_rules(turn, major, reserve)
     return apply_rules(turn, 0, reserve) if major and plan.cramped else plan
@@ -73,7 +73,7 @@ def _forecast(turn: Turn, start: int) -> _Forecast:
     layout, prices, required = turn.layout, turn.settings.prices, turn.required
     newest, task = len(turn.history.steps) - 1, turn.task.step if turn.task else 0
     collected = turn.history.entries[layout.collection.length - 1].step if layout.collection.length else 0
-    hot, working = hot_tokens(turn), turn.budget * T.working
+    hot, working = hot_tokens(turn), turn.budget * policy.WORKING
     dialogue = float("inf") if start else dialogue_tokens(turn)
     asked = turn.history.users[-1].step if turn.history.users else 0
     freed = page = rent = rewritten = behind = recent = 0.0
@@ -97,14 +97,18 @@ def _forecast(turn: Turn, start: int) -> _Forecast:
             continue
         if is_page:
             outdated = number < task and layout.merged_at <= task
-            told = size * max(T.old_keep, 0 if outdated else 1 - (newest - number) / T.page_life)
+            told = size * max(
+                policy.OLD_TASK_REMAINS, 0 if outdated else 1 - (newest - number) / policy.PAGE_LIFE_STEPS
+            )
             calls = newest - max(task, layout.merged_at, number) + 1
         else:
             is_data = step.results and layout.how(step.results[0]) == "dense"
-            told = step.frame * T.keep + (size - step.frame) * (T.keep_data if is_data else T.keep)
-            told *= T.old_keep if number < task else 1.0
+            told = step.frame * policy.TEXT_REMAINS + (size - step.frame) * (
+                policy.DATA_REMAINS if is_data else policy.TEXT_REMAINS
+            )
+            told *= policy.OLD_TASK_REMAINS if number < task else 1.0
             calls = min(newest - number - young + 1, newest - (layout.merged_at if step.spoken else collected))
         freed, page, rent = freed + size - told, page + told, rent + (size - told) * max(calls, 1)
         rewritten, behind = rewritten + behind + told, 0
-    rewrite = (prices.cache_write - prices.cache_read) * (rewritten + T.page_frame)
-    return _Forecast(freed - T.page_frame, page, prices.cache_read * rent, rewrite)
+    rewrite = (prices.cache_write - prices.cache_read) * (rewritten + policy.PAGE_FRAME_TOKENS)
+    return _Forecast(freed - policy.PAGE_FRAME_TOKENS, page, prices.cache_read * rent, rewrite)

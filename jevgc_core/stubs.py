@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from jevgc_core.digest import Part, fit
+from jevgc_core.digest import Part, fit, weights
 from jevgc_core.history import Item
-from jevgc_core.tuning import T
 from jevgc_core.turn import Turn, size_words
 
 
@@ -33,7 +32,9 @@ def _media(item: Item) -> str:
 
 def _filled(turn: Turn, item: Item, head: str, tokens: float, visible: str, lead: bool = False) -> str:
     parts = [Part(turn.outline(item), lead=lead)]
-    price = T.digest_price if not lead else T.data_price if parts[0].outline.data else T.page_price
+    price = (
+        weights.DIGEST_PRICE if not lead else weights.DATA_PAGE_PRICE if parts[0].outline.data else weights.PAGE_PRICE
+    )
     return fit(
         parts,
         turn.focus,
@@ -42,7 +43,7 @@ def _filled(turn: Turn, item: Item, head: str, tokens: float, visible: str, lead
         lambda texts: f"{head}\n{texts[0]}".rstrip(),
         visible=visible,
         price=price,
-        least=tokens * (T.page_least if lead else T.digest_least),
+        least=tokens * (weights.PAGE_LEAST if lead else weights.DIGEST_LEAST),
     )
 
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from jevgc_core import policy
 from jevgc_core.history import Item, Step
 from jevgc_core.records import Tier
 from jevgc_core.rules import is_stale
 from jevgc_core.stubs import waterline
-from jevgc_core.tuning import T
 from jevgc_core.turn import STUB_TOKENS, Turn
 
 WORKING_STEPS = 3
@@ -68,7 +68,7 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
     for step in required:
         _fit_results(turn, plan, step)
     if limit > budget:  # the extra room is for the newest step alone
-        plan.room = min(plan.room, budget * T.headroom)
+        plan.room = min(plan.room, budget * policy.HEADROOM)
     plan.cramped = any(reason.startswith("too large") for _, reason in plan.caps.values())
 
     # The agent is still working with the newest steps of this turn.
@@ -77,12 +77,12 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
     for step in others[: WORKING_STEPS - 1]:
         before = plan.room
         in_hand = step.number > asked and step.number >= len(steps) - WORKING_STEPS
-        if not in_hand or not keep(step, budget * T.working - recent):
+        if not in_hand or not keep(step, budget * policy.WORKING - recent):
             break
         recent += int(before - plan.room)
 
     # All else leaves room to grow, or the next call would have to collect again.
-    headroom = min(plan.room * 0.4, budget * T.headroom)
+    headroom = min(plan.room * 0.4, budget * policy.HEADROOM)
     task = turn.task.step if turn.task else 0
     if task not in plan.kept and task not in layout.gone:
         keep(steps[task], plan.room, True)
@@ -96,7 +96,9 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
             break
 
     pages = sum(layout.size(step) for step in old if step.number in layout.hosts)
-    share = (budget * T.ledger - pages if frozen else budget * T.ledger * T.merged) * (0.6 if turn.fills else 1)
+    share = (budget * policy.LEDGER - pages if frozen else budget * policy.LEDGER * policy.LEDGER_MERGED) * (
+        0.6 if turn.fills else 1
+    )
     if plan.ledger:
         more = max(0.0, min(share - plan.ledger, plan.room - min(headroom, plan.room * 0.6)))
         plan.ledger, plan.room = plan.ledger + more, plan.room - more
@@ -111,7 +113,7 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
         if not newest:
             plan.open.append(step)
     digests = sum(layout.size(step) for step in old[1:] if step.number not in layout.hosts and not step.spoken)
-    plan.warm = max(0.0, min(plan.room - headroom, budget * T.jev - digests))
+    plan.warm = max(0.0, min(plan.room - headroom, budget * policy.VOUCHED - digests))
     return plan
 
 
@@ -119,9 +121,9 @@ def rank_open(turn: Turn, plan: Plan, verdicts: dict[str, float]) -> None:
     """Give the room that is left to the best of the open steps."""
     newest, threshold = len(turn.history.steps), turn.settings.relevance_keep_threshold
     scores, judged = {}, {}
-    for step in plan.open[: T.window]:
+    for step in plan.open[: policy.RANKED_STEPS]:
         overlap = max(max(turn.outline(item).relevance(turn.focus), default=0.0) for item in step.results)
-        scores[step.number] = 1 / (1 + (newest - step.number) / T.decay) + 0.5 * overlap / (2 + overlap)
+        scores[step.number] = 1 / (1 + (newest - step.number) / policy.HALF_WEIGHT_AGE) + 0.5 * overlap / (2 + overlap)
         if chances := [verdicts[item.ref] for item in step.results if item.ref in verdicts]:
             judged[step.number] = max(chances)
     # Jev's scale drifts, so what counts is how a step stands among the others, and "drop all" changes nothing.
@@ -129,7 +131,7 @@ def rank_open(turn: Turn, plan: Plan, verdicts: dict[str, float]) -> None:
     for number, chance in judged.items():
         scores[number] += chance - middle
 
-    room, hot, warm = plan.warm, turn.budget * T.jev, turn.budget * T.warm
+    room, hot, warm = plan.warm, turn.budget * policy.VOUCHED, turn.budget * policy.WARM
     for number in sorted(scores, key=lambda number: -scores[number]):
         step, caps = turn.history.steps[number], {}
         size = full_size(turn, step, {})
@@ -150,7 +152,7 @@ def rank_open(turn: Turn, plan: Plan, verdicts: dict[str, float]) -> None:
 
 
 def digest_tokens(turn: Turn, item: Item) -> float:
-    return float(max(2 * STUB_TOKENS, min(item.tokens * T.digest_share, turn.budget * T.digest)))
+    return float(max(2 * STUB_TOKENS, min(item.tokens * policy.DIGEST_OF_ORIGINAL, turn.budget * policy.DIGEST)))
 
 
 def result_size(turn: Turn, item: Item) -> int:
@@ -172,12 +174,12 @@ def hot_tokens(turn: Turn) -> float:
     """How much of the newest steps stays verbatim. A large budget can afford a larger share."""
     if turn.fills:
         return turn.budget * FILLED_SHARE
-    return float(turn.budget * T.hot + max(turn.budget - SMALL_BUDGET, 0) * T.hot2)
+    return float(turn.budget * policy.HOT + max(turn.budget - SMALL_BUDGET, 0) * policy.HOT_IF_LARGE)
 
 
 def dialogue_tokens(turn: Turn) -> float:
     """How much of what the user said, with the answers, stays while the budget allows."""
-    return float(max(turn.budget * T.dialogue, T.dialogue_min))
+    return float(max(turn.budget * policy.DIALOGUE, policy.DIALOGUE_TOKENS))
 
 
 def _fit_results(turn: Turn, plan: Plan, step: Step) -> None:

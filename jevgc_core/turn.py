@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from jevgc_core import policy
 from jevgc_core.digest import Focus, Outline, outline_of, values_in
 from jevgc_core.history import History, Item, Step
 from jevgc_core.layout import Layout
 from jevgc_core.rules import names_file, spell_arguments
 from jevgc_core.settings import Settings
-from jevgc_core.tuning import T
 
 SKILL_TOOLS = frozenset({"load_skill", "skills", "Skill"})
 STUB_TOKENS = 45  # a result cut down to its size and ref
@@ -84,7 +84,7 @@ class Turn:
         """The user message that set the present task. A much shorter one after it is taken for a nudge."""
         recent = self.history.users[-_TASK_HORIZON:]
         longest = max((item.tokens for item in recent), default=0)
-        return next((item for item in reversed(recent) if item.tokens >= longest * T.nudge), None)
+        return next((item for item in reversed(recent) if item.tokens >= longest * policy.NUDGE), None)
 
     def least(self, step: Step) -> int:
         """The fewest tokens that the step can take while it stays."""
@@ -101,17 +101,17 @@ class Turn:
     def focus(self) -> Focus:
         history, focus = self.history, Focus()
         for item in history.users[-4:-1]:
-            focus.add(item.text[:_FOCUS_CHARS], T.task * 0.3)
+            focus.add(item.text[:_FOCUS_CHARS], policy.TASK_FOCUS * 0.3)
         for text in {item.text[:_FOCUS_CHARS] for item in (self.task, *history.users[-1:]) if item}:
-            focus.add(text, T.task * min(1.0, 600 / (len(text) + 1)) ** 0.5)
-        for age, step in enumerate(reversed(history.steps[max(len(history.steps) - T.used_steps, 1) :])):
+            focus.add(text, policy.TASK_FOCUS * min(1.0, 600 / (len(text) + 1)) ** 0.5)
+        for age, step in enumerate(reversed(history.steps[max(len(history.steps) - policy.USED_STEPS, 1) :])):
             if step.used is None or age < 3:
                 message = history.entries[step.start].message
                 calls = (spell_arguments(call)[:_FOCUS_CHARS] for call in message.calls)
                 text = " ".join([message.text[-_FOCUS_CHARS:], *calls])
                 step.used = step.used or values_in(text)
                 if age < 3:
-                    focus.add(text, T.recent * 0.7**age * min(1.0, 600 / (len(text) + 1)) ** 0.5)
+                    focus.add(text, policy.STEP_FOCUS * 0.7**age * min(1.0, 600 / (len(text) + 1)) ** 0.5)
             focus.used |= step.used
         return focus
 

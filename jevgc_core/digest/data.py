@@ -4,11 +4,11 @@ import re
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
+from jevgc_core.digest import weights
 from jevgc_core.digest.dense import OMITTED, spell, spell_document
 from jevgc_core.digest.lines import GAP, Span, cut, join
 from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
 from jevgc_core.digest.structure import Document, Number, Object, Prose
-from jevgc_core.tuning import T
 
 LONG_STRING = 200
 _NAMING_KEY = re.compile(r"(?:^|[_ .-])(?:id|number|name|title|key|path|login|symbol|sku)s?$|[a-z](?:Id|Name)$")
@@ -58,9 +58,15 @@ def data_outline(document: Document) -> Outline:
                 bodies.append(node)
             return node
         text = spell(value)
-        worth = T.naming if _NAMING_KEY.search(key) else T.outcome if _OUTCOME_KEY.search(key) else T.leaf
+        worth = (
+            weights.NAMING_KEY
+            if _NAMING_KEY.search(key)
+            else weights.OUTCOME_KEY
+            if _OUTCOME_KEY.search(key)
+            else weights.OTHER_KEY
+        )
         if kind is str and value.startswith("http"):
-            scale *= 1.0 if _PAGE_KEY.search(key) else T.url
+            scale *= 1.0 if _PAGE_KEY.search(key) else weights.API_URL
         elif not value or (kind is Number and value == "0"):
             scale *= 0.5
         pieces.append(Piece(text if in_rows else f"{key} {text}", worth, name, scale, key))
@@ -74,18 +80,22 @@ def data_outline(document: Document) -> Outline:
     # The more long texts there are, as in a list of search hits, the less any one of them matters.
     for node in bodies:
         for place in range(node.first, node.end):
-            scale = pieces[place].scale * T.body / (1 + (place - node.first) * len(bodies) / T.body_depth)
+            scale = (
+                pieces[place].scale
+                * weights.LONG_TEXT
+                / (1 + (place - node.first) * len(bodies) / weights.HALF_AT_TEXT_LINE)
+            )
             pieces[place] = pieces[place]._replace(scale=scale)
     return Outline(pieces, lambda chosen: spell_document(_prune(root, chosen)).strip(), data=True)
 
 
 def _depth(value: Any) -> float:
-    return float(T.depth if type(value) is Object else 1.0)
+    return float(weights.NESTED if type(value) is Object else 1.0)
 
 
 def _row_weight(row: int, rows: int) -> float:
     """Lists are sorted by what matters, or by time: the first rows count most, then the last."""
-    return float(max(1 / (1 + row / T.rows), 0.7 / (rows - row)))
+    return float(max(1 / (1 + row / weights.HALF_AT_ROW), 0.7 / (rows - row)))
 
 
 def _prune(node: _Node, chosen: list[int]) -> Any:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from jevgc_core.digest import weights
 from jevgc_core.digest.outline import NO_PARENT, Focus, Part, rank, values_in
-from jevgc_core.tuning import T
 
 _SLACK = 1.4  # ranking goes a little past the size, in case the pieces count fewer tokens than guessed
 
@@ -25,7 +25,13 @@ def fit(
     once there are `least` tokens.
     """
     known = values_in(visible)
-    names = _best_names(parts, focus, known, tokens * (T.lead_names if parts and parts[0].lead else T.names), price)
+    names = _best_names(
+        parts,
+        focus,
+        known,
+        tokens * (weights.NAMES_SHARE_OF_PAGE if parts and parts[0].lead else weights.NAMES_SHARE),
+        price,
+    )
     named = sum(_name_cost(name) for _, name in names)
     sources = dict.fromkeys(parts[number].under for number, _ in names if parts[number].under != NO_PARENT)
     ranked = rank(
@@ -34,7 +40,7 @@ def fit(
         known | {name for _, name in names},
         tokens * _SLACK - named,
         price,
-        max(least, named * T.balance),
+        max(least, named * weights.LINES_PER_NAME),
         list(sources),
     )
 
@@ -72,8 +78,8 @@ def _best_names(
     for number, part in enumerate(parts):
         for name in part.outline.names if part.names else ():
             if name not in known:
-                gain = T.name_used if name in focus.used else T.name_path if "/" in name else 1.0
-                density = T.name * part.weight * part.outline.rarity[name] * gain / _name_cost(name)
+                gain = weights.NAME_USED if name in focus.used else weights.NAME_PATH if "/" in name else 1.0
+                density = weights.NAME * part.weight * part.outline.rarity[name] * gain / _name_cost(name)
                 homes[name] = max(homes.get(name, (0.0, 0)), (density, number))
     scored = [(-density, name) for name, (density, _) in homes.items() if density >= price]
     best = []

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from jevgc_core.digest import weights
 from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
-from jevgc_core.tuning import T
 
 GAP = "…"
+MAX_PROSE_CHARS = 20_000
 LONG_LINE = 320
 LONG_SENTENCE = 200
 
@@ -26,6 +27,7 @@ _KIND = re.compile(
 )
 _LINE = re.compile(r"[^\n]+")
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789abcdef")
+_WRITTEN_LINE = re.compile(r"\S[^\n]*")
 _BLANK_NUMBERED = re.compile(r" *\d+[\t→]\s*$")
 _SENTENCE_END = re.compile(r"(?<=[^\W\d][^\W\d][.!?])\s+|(?<=[)`'\"][.!?])\s+|(?<=[。！？])")
 _CLAUSE = re.compile(rf".{{60,{LONG_SENTENCE}}}(?:[,;]|\\n)|.{{60,{LONG_SENTENCE}}}\s|.{{1,{LONG_SENTENCE}}}")
@@ -35,9 +37,15 @@ _CONCLUDES = frozenset(
     """so because therefore means confirm confirms confirmed found cause causes caused turns indeed works worked passes
     passed fails failed fix fixed issue problem bug instead must never decided""".split()  # noqa: SIM905
 )
-_ANNOUNCES = re.compile(
-    r"(?:\w+: )?(?:Now|Next|First|Then|Okay|OK)?,? ?(?:[Ll]et's|[Ll]et me|I(?:'ll| will| need to))|.*[?:]\s*$"
-)
+_ANNOUNCES = re.compile(r"(?:\w+: )?(?:Now|Next|First|Then|Okay|OK)?,? ?(?:[Ll]et's|[Ll]et me|I(?:'ll| will| need to))")
+
+_WORTH = {
+    "error": weights.ERROR,
+    "warning": weights.ERROR / 2,
+    "definition": weights.DEFINITION,
+    "hit": weights.SEARCH_HIT,
+    "heading": weights.HEADING,
+}
 
 Span = tuple[int, int]
 
@@ -45,23 +53,25 @@ Span = tuple[int, int]
 def text_outline(text: str, *, names: bool = False) -> Outline:
     pieces, spans = cut(text)
     is_page = len(_PAGE_ELEMENT.findall(text, 0, 4000)) > 5  # its words in camel case are prose, not code
-    return Outline(pieces, partial(join, text, spans), spread=T.spread, names=names and not is_page)
+    return Outline(pieces, partial(join, text, spans), spread=weights.SPREAD, names=names and not is_page)
 
 
 def prose_outline(text: str) -> Outline:
     """What someone said, on one line. A conclusion counts for more than an announcement of the next step."""
-    spans = [
-        span for line in _LINE.finditer(text) for span in _sentences(text, *line.span()) if text[slice(*span)].strip()
-    ]
-    pieces = []
+    if len(text) > MAX_PROSE_CHARS:
+        text = f"{text[: MAX_PROSE_CHARS // 2]}\n{GAP}\n{text[-MAX_PROSE_CHARS // 2 :]}"
+    spans = [span for line in _WRITTEN_LINE.finditer(text) for span in _sentences(text, *line.span())]
+    pieces, brevity = [], 1 / (1 + len(spans) / weights.HALF_AT_SENTENCES)
     for place, (start, end) in enumerate(spans):
         sentence = text[start:end].strip()
-        worth = T.first_said / (1 + place) + T.concludes * (
-            not _CONCLUDES.isdisjoint(sentence.lower().rstrip(".!").split())
-        )
-        scale = T.announces if _ANNOUNCES.match(sentence) else 1.0
-        scale *= min(len(sentence) / 40, 1.0) * (1.0 if sentence[-1] in ".!?。" or len(spans) == 1 else 0.5)
-        pieces.append(Piece(sentence, worth, scale=scale / (1 + len(spans) / T.long_said)))
+        concludes = not _CONCLUDES.isdisjoint(sentence.lower().rstrip(".!").split())
+        scale = brevity * min(len(sentence) / 40, 1.0)
+        if sentence.endswith(("?", ":")) or _ANNOUNCES.match(sentence):
+            scale *= weights.ANNOUNCEMENT
+        elif len(spans) > 1 and not sentence.endswith((".", "!", "。")):  # likely a quoted line of code
+            scale *= 0.5
+        worth = weights.FIRST_SENTENCE / (1 + place) + weights.CONCLUSION * concludes
+        pieces.append(Piece(sentence, worth, NO_PARENT, scale))
     return Outline(pieces, lambda chosen: " ".join(join(text, spans, chosen).split()))
 
 
@@ -79,25 +89,19 @@ def cut(text: str) -> tuple[list[Piece], list[Span]]:
         while scopes and scopes[-1][0] >= indent:
             scopes.pop()
         parent = scopes[-1][1] if scopes else NO_PARENT
-        worth, scale = T.line + T.head / (1 + len(pieces)), 1.0
+        worth, scale = weights.LINE + weights.FIRST_LINE / (1 + len(pieces)), 1.0
         if found := _KIND.match(body):
             kind = found.lastgroup or ""
-            worth += {
-                "error": T.error,
-                "definition": T.define,
-                "hit": T.hit,
-                "warning": T.error / 2,
-                "heading": T.heading,
-            }.get(kind, 0.0)
+            worth += _WORTH.get(kind, 0.0)
             scale = 0.1 if kind == "filler" else 1.0
             if kind == "definition":
-                worth += T.numbered if found["numbered"] else 0.0
+                worth += weights.NUMBERED if found["numbered"] else 0.0
                 scopes.append((indent, len(pieces)))
 
         # A line that differs from earlier ones only in its numbers and ids, as in a log, says less each time.
         pattern = body.translate(_WITHOUT_NUMBERS)
         repeats[pattern] = repeats.get(pattern, 0) + 1
-        scale *= repeats[pattern] ** -T.repeat
+        scale *= repeats[pattern] ** -weights.REPEAT_POWER
 
         # In a page, an element's address and other attributes often take more than its label.
         attributes = _ATTRIBUTES.search(line) if body[-1] == '"' and body[0] != "<" else None
@@ -106,13 +110,13 @@ def cut(text: str) -> tuple[list[Piece], list[Span]]:
         for span in (
             [(match.start(), end)] if end - match.start() <= LONG_LINE else _sentences(text, match.start(), end)
         ):
-            pieces.append(Piece(text[slice(*span)], worth if len(pieces) == first else T.line, parent, scale))
+            pieces.append(Piece(text[slice(*span)], worth if len(pieces) == first else weights.LINE, parent, scale))
             spans.append(span)
         if attributes:
-            pieces.append(Piece(text[end : match.end()], 0.0, first, T.link))
+            pieces.append(Piece(text[end : match.end()], 0.0, first, weights.ATTRIBUTES))
             spans.append((end, match.end()))
     for back, place in enumerate(range(len(pieces) - 1, max(len(pieces) - 4, -1), -1), start=1):
-        pieces[place] = pieces[place]._replace(worth=pieces[place].worth + T.tail / back)  # how it ended
+        pieces[place] = pieces[place]._replace(worth=pieces[place].worth + weights.LAST_LINE / back)  # how it ended
     return pieces, spans
 
 

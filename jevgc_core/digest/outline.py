@@ -9,8 +9,8 @@ from itertools import accumulate, chain
 from math import fsum
 from typing import NamedTuple
 
+from jevgc_core.digest import weights
 from jevgc_core.search.text import STOP_WORDS
-from jevgc_core.tuning import T
 
 NO_PARENT = -1
 _TOKEN = re.compile(r"(?<!\\)\w[\w./@-]+\w")
@@ -88,7 +88,9 @@ class Outline:
             self.values.append([*dict.fromkeys(filter(_MARKED.search, _TOKEN.findall(text)))] if piece.worth else ())
             self.words.append(words)
             if piece.worth:
-                self.worths[place] += T.word * len(words - said)  # it says something that the text has not said yet
+                self.worths[place] += weights.NEW_WORD * len(
+                    words - said
+                )  # it says something that the text has not said yet
                 said |= words
         self.frequency = Counter(chain.from_iterable(self.words))
         counts = dict.fromkeys(chain.from_iterable(self.values))
@@ -97,14 +99,16 @@ class Outline:
         shapes = {value: _shape(value, value in named) for value in counts}
         alike = Counter(shapes.values())
         self.rarity = {
-            value: min((alike[shape] / T.alike) ** -T.shape, 1.0) if not data else T.json_value
+            value: weights.DATA_VALUE if data else min((alike[shape] / weights.ALIKE) ** -weights.ALIKE_POWER, 1.0)
             for value, shape in shapes.items()
         }
         self.names = [value for value in counts if value in named] if names else []
 
     def relevance(self, focus: Focus) -> list[float]:
         shared = focus.terms.keys() & self.frequency.keys()
-        weight = {term: focus.terms[term] * self.frequency[term] ** -T.rarity for term in shared}.__getitem__
+        weight = {
+            term: focus.terms[term] * self.frequency[term] ** -weights.FREQUENT_POWER for term in shared
+        }.__getitem__
         scores = [fsum(map(weight, words & shared)) for words in self.words]
         if self.spread:  # a value tends to follow its label
             for place in range(1, len(scores)):
@@ -156,19 +160,19 @@ def rank(
         outline, gain = parts[number].outline, bases[number][place]
         for value in outline.values[place]:
             if value not in seen:
-                gain += T.used if value in used else outline.rarity[value] * T.value
+                gain += weights.USED_VALUE if value in used else outline.rarity[value]
         return gain * rates[number][place]
 
     for number, (outline, weight, _, _, lead) in enumerate(parts):
         scores = outline.relevance(focus)
-        base = [worth + T.focus * score for worth, score in zip(outline.worths, scores, strict=True)]
+        base = [worth + weights.FOCUS * score for worth, score in zip(outline.worths, scores, strict=True)]
         rate = [
-            weight * p.scale / (cost + T.overhead) ** T.alpha
+            weight * p.scale / (cost + weights.PIECE_TOKENS) ** weights.COST_POWER
             for p, cost in zip(outline.pieces, outline.costs, strict=True)
         ]
         for place, depth in enumerate(accumulate(outline.costs) if lead and not outline.data else ()):
-            rate[place] /= 1 + depth / T.depth_tokens
-            if depth <= room * T.start:
+            rate[place] /= 1 + depth / weights.HALF_AT_TOKENS
+            if depth <= room * weights.PAGE_START:
                 base[place] += 1e4
         bases.append(base)
         rates.append(rate)
