@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
-from jevgc_core.digest import GAP, Focus, Part, dense, fit, outline_of, prose_outline
+from jevgc_core.digest import GAP, Focus, Outline, Part, dense, fit, outline_of, prose_outline
 from jevgc_core.errors import InputError
 from jevgc_core.formats import read_messages
 from jevgc_core.messages import Message
@@ -71,22 +72,24 @@ class _Transcript:
                 self.turns[-1].append(message)
         self.older = max(len(self.turns) - keep_turns, 0)
         users = [message for message in messages if message.role == "user"]
-        self.first, self.newest = (users[0], users[-1]) if users else (None, None)
+        self.first: Message | None = users[0] if users else None
+        self.newest: Message | None = users[-1] if users else None
         self.focus = Focus()
         self.focus.add(self.newest.text[:3000] if self.newest else "", 1.0)
         self._short: dict[tuple[str, int], str] = {}
+        self._dense, self._outline = cache(dense), cache(self._outline_of)
         self._counts: dict[str, int] = {}
 
     def ever_tighter(self) -> Iterator[_Caps]:
         caps = _Caps(dropped=max(self.older - self.max_tokens // 8, 0))  # more turns than this could never fit
         yield caps
-        for chars in (400, 160):
+        for chars in (800, 400, 260, 160):
             yield (caps := caps._replace(older=chars))
         while caps.dropped < self.older:
             yield (caps := caps._replace(dropped=caps.dropped + max((self.older - caps.dropped) // 8, 1)))
         for chars in (300, 120, 0):
             yield (caps := caps._replace(results=chars))
-        for chars in (1200, 400, 160, 60):
+        for chars in (2400, 1200, 700, 400, 260, 160, 60):
             yield (caps := caps._replace(recent=chars))
 
     def count(self, role: str, content: str) -> int:
@@ -135,14 +138,21 @@ class _Transcript:
                 kept[place] = ("user", text)
         return list(kept.values())
 
+    def _outline_of(self, text: str, data: bool) -> Outline:
+        return outline_of(text, self.focus) if data else prose_outline(text)
+
     def _shorten(self, text: str, chars: int, *, data: bool = False) -> str:
         if len(text) <= chars:
             return text
         if (text, chars) not in self._short:
-            short = dense(text) if data else text
+            short = self._dense(text) if data else text
             if len(short) > chars:
-                outline = outline_of(text, self.focus) if data else prose_outline(text)
-                short = fit([Part(outline, lead=True)], self.focus, chars / 3.5, lambda t: int(len(t) / 3.5) + 1)
+                short = fit(
+                    [Part(self._outline(text, data), lead=True)],
+                    self.focus,
+                    chars / 3.5,
+                    lambda t: int(len(t) / 3.5) + 1,
+                )
             self._short[text, chars] = short or text[: max(chars - 1, 0)] + GAP
         return self._short[text, chars]
 

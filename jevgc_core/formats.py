@@ -21,6 +21,9 @@ _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 class Format:
     """Messages as dicts, or as an SDK's pydantic objects of the same shape. Adapters subclass it."""
 
+    shares_messages = False
+    """Whether a rewritten message may be handed out again, since nobody changes one in place."""
+
     def fields(self, raw: Any) -> Fields:
         """The message as a dict in one of the known shapes."""
         return fields_of(raw)

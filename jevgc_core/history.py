@@ -103,6 +103,10 @@ class History:
     def link(self, length: int) -> bytes:
         return self.entries[length - 1].link if length else b""
 
+    def state(self, index: int) -> Any:
+        """An object that is replaced whenever the message changes."""
+        return self._states[index]
+
     def shared_length(self, raws: Sequence[Any], states: Sequence[Any]) -> int:
         """How many messages this history and `raws` have in common, from the start."""
         for index in compress(count(), map(ne, states, self._states)):

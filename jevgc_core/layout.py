@@ -42,7 +42,10 @@ class Layout:
         self.preamble: int | None = None
         self._live: list[Step] = []
         self._steps_seen = 0
+        self._closed = (0, 0)
+        """How many of the live steps have been summed, and their tokens."""
         self._shown: dict[int, dict[int, Shown]] = {}
+        self._written: dict[int, tuple[Any, Any, Any]] = {}
         self._sizes: dict[int, tuple[int, int]] = {}
 
     @property
@@ -59,6 +62,7 @@ class Layout:
 
     def apply(self, record: Record) -> None:
         steps, entries = self.history.steps, self.history.entries
+        self._closed = (0, 0)
         if record.gone or record.back:
             self.gone.update(record.gone)
             self.gone.difference_update(record.back)
@@ -76,6 +80,7 @@ class Layout:
                 slots[slot] = Shown(how, None if how == "dense" else text)
             item = next(item for item in entries[index].items if item.slot == slot)
             self._sizes.pop(item.step, None)
+            self._written.pop(index, None)
             if how in HIDING and (slot != TEXT or not text.startswith(item.text)):
                 self.hidden[item.ref] = item
         if record.kind == "collection":
@@ -88,6 +93,7 @@ class Layout:
             self.bare.update(record.bare)
             self.verdicts.update(record.verdicts)
             self._sizes.clear()
+            self._written.clear()
             if record.index:
                 self.indexes[ref_of(record.index)] = record.index
         self.settled = max(self.settled, record.length)
@@ -136,7 +142,12 @@ class Layout:
         return size
 
     def total(self) -> int:
-        return sum(map(self.size, self.live))
+        counted, tokens = self._closed
+        live = self.live
+        for step in live[counted:-1]:
+            tokens += self.size(step)
+        self._closed = (len(live) - 1, tokens)
+        return tokens + self.size(live[-1])
 
     def visible_texts(self, steps: Sequence[Step]) -> Iterator[str]:
         for step in steps:
@@ -159,13 +170,18 @@ class Layout:
         return [self._edited(raws[at], at) if shown.get(at) or at in bare else raws[at] for at in sources]
 
     def _edited(self, raw: Any, index: int) -> Any:
+        if (known := self._written.get(index)) and known[0] is raw and known[1] is self.history.state(index):
+            return known[2]
         edit, slots = Edit(drop_reasoning=index in self.bare), self._shown.get(index, ())
         for item in self.history.entries[index].items:
             if item.slot == TEXT and TEXT in slots:
                 edit.text = self.text(item)
             elif item.slot in slots:
                 edit.results[item.slot] = self.text(item)
-        return self.history.format.write(raw, edit)
+        written = self.history.format.write(raw, edit)
+        if self.history.format.shares_messages:
+            self._written[index] = (raw, self.history.state(index), written)
+        return written
 
     def first_edit(self, record: Record) -> int:
         """The index of the first message that `record` touches: the cache holds up to there."""

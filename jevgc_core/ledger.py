@@ -145,7 +145,7 @@ def _errors(folded: Sequence[Step], tokens: float, turn: Turn) -> dict[str, str]
         for item in step.results:
             if error := error_of(item):
                 repeats.setdefault(error, []).append(item)
-    lines = {}
+    lines: dict[str, str] = {}
     for error, items in repeats.items():
         times = f", {len(items)} times" if len(items) > 1 else ""
         line = f"- step {items[0].step}, {items[0].source}{times}: {error} [{items[0].ref}]"

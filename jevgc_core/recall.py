@@ -44,13 +44,13 @@ class Shelf(NamedTuple):
 
     refs: Collection[str]
     fetch: Callable[[Iterable[str]], dict[str, Original]]
-    index: Index
+    words: Index
 
     def shortlist(self, query: Sequence[str], limit: int) -> tuple[list[str], dict[str, float]]:
-        if unindexed := [ref for ref in self.refs if ref not in self.index.sizes]:
+        if unindexed := [ref for ref in self.refs if ref not in self.words.sizes]:
             for original in self.fetch(unindexed).values():
-                self.index.add(original.ref, f"{original.label} {original.keywords or ''} {original.text}")
-        return self.index.search(query, self.refs, limit)
+                self.words.add(original.ref, f"{original.label} {original.keywords or ''} {original.text}")
+        return self.words.search(query, self.refs, limit)
 
     def passages(
         self, refs: list[str], query: Sequence[str], weights: dict[str, float], each: int = 2
@@ -87,7 +87,8 @@ def answer(shelf: Shelf, ref: str | None, query: str | None, offset: int, tokens
 
     words = terms((query or "")[:MAX_QUERY_CHARS])
     refs, weights = ([original.ref], dict.fromkeys(words, 1.0)) if original else shelf.shortlist(words, SHORTLIST)
-    found, labels, texts = shelf.passages(refs, words, weights, 8 if original else 2), shelf.fetch(refs), []
+    found, labels = shelf.passages(refs, words, weights, 8 if original else 2), shelf.fetch(refs)
+    texts: list[str] = []
     for passage in found[:8]:
         text = f"[From {labels[passage.ref].label}, ref {passage.ref}]\n{passage.text}"
         tokens -= count(text)

@@ -10,6 +10,8 @@ from jevgc_core import policy
 from jevgc_core.tiers import WORKING_STEPS, Plan, apply_rules, dialogue_tokens, hot_tokens
 from jevgc_core.turn import Turn
 
+RECKON_EVERY = 3
+
 
 class _Forecast(NamedTuple):
     """A collection's effect, guessed from sizes alone. Rent and rewrite are in tokens at the plain price."""
@@ -28,7 +30,8 @@ def is_due(turn: Turn, tokens: int) -> str | None:
         return None  # this very prompt has been collected as far as it goes
     if tokens > turn.budget and tokens > turn.limit():
         return "over the budget"
-    if turn.fills:
+    # Rent grows slowly, so it is not worth reckoning on every call.
+    if turn.fills or not (layout.live[-1].spoken or turn.cache_lost or len(turn.history.steps) % RECKON_EVERY == 0):
         return None
     fixed = turn.overhead + layout.size(layout.live[0])
     if tokens - fixed <= max(turn.budget - fixed, 0) * policy.QUIET or last.length == len(turn.history):

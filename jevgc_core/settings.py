@@ -39,7 +39,7 @@ class Prices(_Section):
     cache_write: float = Field(default=1.25, ge=1, le=10)
     cache_minimum: int = Field(default=1024, ge=0)
 
-    def bill(self, tokens: int, cached: int) -> float:
+    def bill(self, tokens: float, cached: float) -> float:
         cached = cached if cached >= self.cache_minimum else 0
         return self.cache_read * cached + self.cache_write * (tokens - cached)
 

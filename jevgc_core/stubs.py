@@ -8,14 +8,14 @@ from jevgc_core.turn import Turn, size_words
 
 
 def digest_of(turn: Turn, item: Item, tokens: float, visible: str = "") -> str:
-    head = f"[Digest of {size_words(item.tokens)}{_media(item)}: {turn.how_to_recall(item.ref)}]"
+    head = f"[Digest of {_size(item)}: {turn.how_to_recall(item.ref)}]"
     return _filled(turn, item, head, tokens, visible)
 
 
 def page_of(turn: Turn, item: Item, tokens: float, visible: str = "") -> str:
     """For a result that the model has yet to read: its start, and the best of the rest."""
     more = " gives all of it in pages, or add query= to search it" if turn.recall_tool else ""
-    head = f"[Excerpts of {size_words(item.tokens)}{_media(item)}; the rest is left out. {turn.how_to_recall(item.ref)}{more}]"
+    head = f"[Excerpts of {_size(item)}; the rest is left out. {turn.how_to_recall(item.ref)}{more}]"
     if turn.history.count(head) * 2 > tokens:
         return digest_of(turn, item, tokens, visible)
     if item.role == "user":  # what the user wants tends to come first or last, and is not ours to rank
@@ -26,8 +26,8 @@ def page_of(turn: Turn, item: Item, tokens: float, visible: str = "") -> str:
     return _filled(turn, item, head, tokens, visible, lead=True)
 
 
-def _media(item: Item) -> str:
-    return " with an attachment" if item.has_media else ""
+def _size(item: Item) -> str:
+    return size_words(item.tokens) + (" with an attachment" if item.has_media else "")
 
 
 def _filled(turn: Turn, item: Item, head: str, tokens: float, visible: str, lead: bool = False) -> str:

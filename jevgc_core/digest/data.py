@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from jevgc_core.digest import weights
 from jevgc_core.digest.dense import OMITTED, spell, spell_document
-from jevgc_core.digest.lines import GAP, Span, cut, join
+from jevgc_core.digest.lines import GAP, cut, flat, join
 from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
 from jevgc_core.digest.structure import Document, Number, Object, Prose
 
@@ -24,7 +24,7 @@ class _Node(NamedTuple):
     first: int
     end: int
     children: "list[_Node] | None" = None
-    spans: list[Span] | None = None
+    bounds: list[int] | None = None
 
 
 def data_outline(document: Document) -> Outline:
@@ -53,7 +53,7 @@ def data_outline(document: Document) -> Outline:
             for piece in found:
                 parent = name if piece.parent == NO_PARENT else first + piece.parent
                 pieces.append(piece._replace(parent=parent, scale=piece.scale * scale))
-            node = _Node(value, first, len(pieces), spans=spans)
+            node = _Node(value, first, len(pieces), bounds=flat(spans))
             if len(value) > LONG_STRING:
                 bodies.append(node)
             return node
@@ -104,8 +104,8 @@ def _prune(node: _Node, chosen: list[int]) -> Any:
         return node.value
     if not inside:
         return _ABSENT
-    if node.spans is not None:
-        return type(node.value)(join(node.value, node.spans, [place - node.first for place in inside]))
+    if node.bounds is not None:
+        return type(node.value)(join(node.value, node.bounds, [place - node.first for place in inside]))
     kept = [_prune(child, inside) for child in node.children or ()]
     if type(node.value) is Object:
         pairs = [(key, item) for (key, _), item in zip(node.value, kept, strict=True) if item is not _ABSENT]

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from jevgc_core.digest import weights
-from jevgc_core.digest.outline import NO_PARENT, Focus, Part, rank, values_in
+from jevgc_core.digest.outline import NO_PARENT, Focus, Part, values_in
+from jevgc_core.digest.ranking import Ranking
 
 _SLACK = 1.4  # ranking goes a little past the size, in case the pieces count fewer tokens than guessed
 
@@ -33,34 +34,30 @@ def fit(
         price,
     )
     named = sum(_name_cost(name) for _, name in names)
-    sources = dict.fromkeys(parts[number].under for number, _ in names if parts[number].under != NO_PARENT)
-    ranked = rank(
-        parts,
-        focus,
-        known | {name for _, name in names},
-        tokens * _SLACK - named,
-        price,
-        max(least, named * weights.LINES_PER_NAME),
-        list(sources),
-    )
+    ranking = Ranking(parts, focus, known | {name for _, name in names}, tokens * _SLACK - named)
+    for number, _ in names:
+        if parts[number].under != NO_PARENT:
+            ranking.take(ranking.starts[parts[number].under])  # a name says little without its source
+    ranking.fill(price, max(least, named * weights.LINES_PER_NAME))
 
     room, best = tokens - named, None
     for attempt in range(12):
         chosen: list[list[int]] = [[] for _ in parts]
-        for (number, place), cost in ranked.items():
+        for piece, cost in ranking.chosen.items():
             if cost <= room:
-                chosen[number].append(place)
+                number = ranking.owners[piece]
+                chosen[number].append(piece - ranking.starts[number])
         texts = [part.outline.render(sorted(c)) if c else "" for part, c in zip(parts, chosen, strict=True)]
         introduced = [(n, name) for n, name in names if parts[n].under == NO_PARENT or chosen[parts[n].under]]
         text = compose(_with_names(parts, texts, introduced))
         size = count(text)
         if size <= tokens:
             best = text
-            if attempt or size > 0.88 * tokens or max(ranked.values(), default=0) <= room:
+            if attempt or size > 0.88 * tokens or ranking.spent <= room:
                 break
         elif best is not None:
             break
-        room = min(room, max(ranked.values(), default=0)) + (tokens - size) * 0.9 - tokens * 0.03 * attempt - 2
+        room = min(room, ranking.spent) + (tokens - size) * 0.9 - tokens * 0.03 * attempt - 2
         if size > tokens and (attempt > 1 or room < 0.3 * tokens):
             names = names[: len(names) * 2 // 3]
     return compose([""] * len(parts)) if best is None else best

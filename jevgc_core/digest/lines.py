@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 from jevgc_core.digest import weights
 from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
@@ -53,7 +54,7 @@ Span = tuple[int, int]
 def text_outline(text: str, *, names: bool = False) -> Outline:
     pieces, spans = cut(text)
     is_page = len(_PAGE_ELEMENT.findall(text, 0, 4000)) > 5  # its words in camel case are prose, not code
-    return Outline(pieces, partial(join, text, spans), spread=weights.SPREAD, names=names and not is_page)
+    return Outline(pieces, partial(join, text, flat(spans)), spread=weights.SPREAD, names=names and not is_page)
 
 
 def prose_outline(text: str) -> Outline:
@@ -72,7 +73,8 @@ def prose_outline(text: str) -> Outline:
             scale *= 0.5
         worth = weights.FIRST_SENTENCE / (1 + place) + weights.CONCLUSION * concludes
         pieces.append(Piece(sentence, worth, NO_PARENT, scale))
-    return Outline(pieces, lambda chosen: " ".join(join(text, spans, chosen).split()))
+    bounds = flat(spans)
+    return Outline(pieces, lambda chosen: " ".join(join(text, bounds, chosen).split()))
 
 
 def cut(text: str) -> tuple[list[Piece], list[Span]]:
@@ -129,15 +131,21 @@ def _sentences(text: str, start: int, end: int) -> Iterator[Span]:
         start = stop
 
 
-def join(text: str, spans: list[Span], chosen: list[int]) -> str:
+def flat(spans: list[Span]) -> list[int]:
+    """Starts and ends in turn, which is cheaper to keep than pairs."""
+    return list(chain.from_iterable(spans))
+
+
+def join(text: str, bounds: list[int], chosen: list[int]) -> str:
     """The chosen spans in order, with a mark wherever something is left out."""
-    out, previous = [], -1
+    out: list[str] = []
+    previous = done = -1
     for place in chosen:
-        start, end = spans[place]
+        start, end = bounds[2 * place : 2 * place + 2]
         if place != previous + 1:
             out.append(f" {GAP}" if out else GAP)
-        if out and (previous < 0 or spans[previous][1] != start):
-            out.append("\n" if previous >= 0 and "\n" in text[spans[previous][1] : start] else " ")
+        if out and done != start:
+            out.append("\n" if previous >= 0 and text.find("\n", done, start) >= 0 else " ")
         out.append(text[start:end].rstrip("\r"))
-        previous = place
-    return "".join(out) + (f" {GAP}" if previous < len(spans) - 1 else "")
+        previous, done = place, end
+    return "".join(out) + (f" {GAP}" if 2 * previous + 2 < len(bounds) else "")

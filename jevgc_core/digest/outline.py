@@ -1,11 +1,9 @@
-"""What all digests share: a text as pieces, and the choice of the pieces that are worth their tokens."""
+"""What all digests share: a text as pieces, and what each piece holds."""
 
-import heapq
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import accumulate, chain
 from math import fsum
 from typing import NamedTuple
 
@@ -14,9 +12,12 @@ from jevgc_core.search.text import STOP_WORDS
 
 NO_PARENT = -1
 _TOKEN = re.compile(r"(?<!\\)\w[\w./@-]+\w")
-_MARKED = re.compile(r"[\d_/@.]|[a-z][A-Z]")
+_MARKED = re.compile(r"[\d_/@.\0]|[a-z][A-Z]")
 # The first letters of each word stand for its stem: ranking needs speed more than it needs grammar.
 _WORD = re.compile(r"([A-Za-z][a-z]{2,4}|[A-Z]{3,5}|\d{3,}|[\u2e80-\ud7ff]|[^\W\d\x00-\x7f]{3,5})[a-z]*")
+_BREAK = "\0"
+_TOKEN_OR_BREAK = re.compile(rf"{_TOKEN.pattern}|\0")
+_WORD_OR_BREAK = re.compile(_WORD.pattern.replace("(", r"(\0|", 1))
 _COMMON = frozenset(word[:5] for word in STOP_WORDS)
 _OPAQUE = re.compile(
     r"^[\d_.-]*\d|\d{3}|(?<![a-z])(?=[a-f]*\d)[a-f\d]{6}|\d[A-Za-z]+\d|\.(?:com|org|net|io)/|[^\x00-\x7f]|.{90}"
@@ -65,7 +66,10 @@ class Piece(NamedTuple):
 
 
 class Outline:
-    """A text cut into pieces, with what can be known of them before there is a focus."""
+    """A text cut into pieces, with what can be known of them before there is a focus.
+
+    It is kept as columns of strings and numbers. An object per piece would set off Python's own garbage collector.
+    """
 
     def __init__(
         self,
@@ -76,44 +80,58 @@ class Outline:
         names: bool = False,
         data: bool = False,
     ) -> None:
-        self.pieces, self.render, self.spread, self.data = pieces, render, spread, data
+        self.render, self.spread, self.data = render, spread, data
+        self.parents = [piece.parent for piece in pieces]
         self.costs = [cost_of(piece.text) for piece in pieces]
+        self.rates = [
+            piece.scale / (cost + weights.PIECE_TOKENS) ** weights.COST_POWER
+            for piece, cost in zip(pieces, self.costs, strict=True)
+        ]
+        # One pass over all the text finds the words, and one the values. Each piece keeps its own, joined by blanks.
+        text = _BREAK.join([f" {piece.label} {piece.text}".replace(_BREAK, " ") for piece in pieces])
+        self.words = " ".join(_WORD_OR_BREAK.findall(text)).lower().split(_BREAK)[: len(pieces)]
+        self.values = " ".join(filter(_MARKED.search, _TOKEN_OR_BREAK.findall(text))).split(_BREAK)[: len(pieces)]
+
         self.worths = [piece.worth for piece in pieces]
-        self.values: list[Sequence[str]] = []
-        self.words: list[set[str]] = []
-        said: set[str] = set()
-        for place, piece in enumerate(pieces):
-            text = f"{piece.label} {piece.text}" if piece.label else piece.text
-            words = words_in(text)
-            self.values.append([*dict.fromkeys(filter(_MARKED.search, _TOKEN.findall(text)))] if piece.worth else ())
-            self.words.append(words)
-            if piece.worth:
-                self.worths[place] += weights.NEW_WORD * len(
-                    words - said
-                )  # it says something that the text has not said yet
-                said |= words
-        self.frequency = Counter(chain.from_iterable(self.words))
-        counts = dict.fromkeys(chain.from_iterable(self.values))
-        # Of a thousand values shaped alike, such as line numbers, any one is unlikely to be needed.
-        named = set(filter(is_name, counts))
-        shapes = {value: _shape(value, value in named) for value in counts}
-        alike = Counter(shapes.values())
-        self.rarity = {
-            value: weights.DATA_VALUE if data else min((alike[shape] / weights.ALIKE) ** -weights.ALIKE_POWER, 1.0)
-            for value, shape in shapes.items()
-        }
-        self.names = [value for value in counts if value in named] if names else []
+        said = set(_COMMON)
+        for place, words in enumerate(self.words):
+            if self.worths[place]:
+                known = len(said)
+                said.update(words.split())
+                self.worths[place] += weights.NEW_WORD * (len(said) - known)
+            else:
+                self.values[place] = ""
+        self.frequency = Counter(" ".join(self.words).split())
+
+        values = dict.fromkeys(" ".join(self.values).split())
+        if data:
+            self.rarity, named = dict.fromkeys(values, weights.DATA_VALUE), []
+        else:
+            named = list(filter(is_name, values))
+            self.rarity = _rarities(values, set(named))
+        self.names = named if names else []
+        self._relevance: tuple[Focus | None, list[float]] = (None, [])
 
     def relevance(self, focus: Focus) -> list[float]:
-        shared = focus.terms.keys() & self.frequency.keys()
-        weight = {
-            term: focus.terms[term] * self.frequency[term] ** -weights.FREQUENT_POWER for term in shared
-        }.__getitem__
-        scores = [fsum(map(weight, words & shared)) for words in self.words]
-        if self.spread:  # a value tends to follow its label
-            for place in range(1, len(scores)):
-                scores[place] = max(scores[place], scores[place - 1] * self.spread)
-        return scores
+        """Each piece's overlap with the focus."""
+        if self._relevance[0] is not focus:
+            shared = focus.terms.keys() & self.frequency.keys()
+            weight = {term: focus.terms[term] * self.frequency[term] ** -weights.FREQUENT_POWER for term in shared}
+            scores = [fsum(map(weight.__getitem__, shared.intersection(words.split()))) for words in self.words]
+            if self.spread:  # a value tends to follow its label
+                for place in range(1, len(scores)):
+                    if (inherited := scores[place - 1] * self.spread) > scores[place]:
+                        scores[place] = inherited
+            self._relevance = (focus, scores)
+        return self._relevance[1]
+
+
+def _rarities(values: Iterable[str], named: set[str]) -> dict[str, float]:
+    """Of a thousand values shaped alike, such as line numbers, any one is unlikely to be needed."""
+    shapes = {value: value.translate(_SHAPES if value in named else _HEX_SHAPES) for value in values}
+    alike = Counter(shapes.values())
+    worth = {shape: (n / weights.ALIKE) ** -weights.ALIKE_POWER for shape, n in alike.items() if n > weights.ALIKE}
+    return {value: worth.get(shape, 1.0) for value, shape in shapes.items()}
 
 
 class Part(NamedTuple):
@@ -127,85 +145,7 @@ class Part(NamedTuple):
     """Whether it is read from the top: its start is shown whatever it says, and early pieces count more."""
 
 
-def _shape(value: str, named: bool) -> str:
-    return value.translate(_SHAPES if named else _HEX_SHAPES)
-
-
 def cost_of(text: str) -> float:
     """A size in proportion to tokens, for ranking only: `fit` checks the outcome with the real counter."""
     text = text.strip()
     return 2 + len(text) / 3.5 if text.isascii() else 2 + len(text.encode("utf-8", "replace")) / 3
-
-
-def rank(
-    parts: Sequence[Part],
-    focus: Focus,
-    known: set[str],
-    room: float,
-    price: float,
-    least: float,
-    first: Sequence[int] = (),
-) -> dict[tuple[int, int], float]:
-    """The running cost of each (part, piece), best first: the most that is new and relevant per token.
-
-    It stops at `room`, or past `least` where a token buys less than `price`.
-    The parts in `first` are introduced regardless.
-    """
-    seen, used, heap = set(known), focus.used, []
-    floor = 0.0 if least else price
-    bases: list[list[float]] = []
-    rates: list[list[float]] = []
-
-    def density(number: int, place: int) -> float:
-        outline, gain = parts[number].outline, bases[number][place]
-        for value in outline.values[place]:
-            if value not in seen:
-                gain += weights.USED_VALUE if value in used else outline.rarity[value]
-        return gain * rates[number][place]
-
-    for number, (outline, weight, _, _, lead) in enumerate(parts):
-        scores = outline.relevance(focus)
-        base = [worth + weights.FOCUS * score for worth, score in zip(outline.worths, scores, strict=True)]
-        rate = [
-            weight * p.scale / (cost + weights.PIECE_TOKENS) ** weights.COST_POWER
-            for p, cost in zip(outline.pieces, outline.costs, strict=True)
-        ]
-        for place, depth in enumerate(accumulate(outline.costs) if lead and not outline.data else ()):
-            rate[place] /= 1 + depth / weights.HALF_AT_TOKENS
-            if depth <= room * weights.PAGE_START:
-                base[place] += 1e4
-        bases.append(base)
-        rates.append(rate)
-        heap += [(-worth, number, place) for place in range(len(base)) if (worth := density(number, place)) >= floor]
-    heapq.heapify(heap)
-
-    chosen: dict[tuple[int, int], float] = {}
-    spent = 0.0
-
-    def take(number: int, place: int) -> None:
-        nonlocal spent
-        needed = [key for key in _lineage(parts, number, place) if key not in chosen]
-        if spent + sum(parts[n].outline.costs[p] for n, p in needed) <= room:
-            for n, p in reversed(needed):
-                chosen[n, p] = spent = spent + parts[n].outline.costs[p]
-                seen.update(parts[n].outline.values[p])
-
-    for number in first:
-        take(number, 0)
-    while heap and spent < room * 0.97:
-        _, number, place = heapq.heappop(heap)
-        worth = density(number, place)
-        if worth < (price if spent >= least else floor):
-            continue
-        if heap and -worth > heap[0][0] + 1e-9:  # its values have since been shown
-            heapq.heappush(heap, (-worth, number, place))
-        else:
-            take(number, place)
-    return chosen
-
-
-def _lineage(parts: Sequence[Part], number: int, place: int) -> Iterator[tuple[int, int]]:
-    while number != NO_PARENT:
-        yield number, place
-        parent = parts[number].outline.pieces[place].parent
-        number, place = (number, parent) if parent != NO_PARENT else (parts[number].under, 0)

@@ -21,6 +21,8 @@ ROLES = {"human": "user", "HumanMessageChunk": "user", "SystemMessageChunk": "sy
 
 
 class LangChainFormat(Format):
+    shares_messages = True
+
     def fields(self, raw: Any) -> Fields:
         if isinstance(raw, ToolMessage):
             return {"role": "tool", "content": raw.content, "tool_call_id": raw.tool_call_id, "status": raw.status}
