@@ -8,10 +8,11 @@ from jevgc_core import policy
 from jevgc_core.digest import GAP, Outline, Part, fit, prose_outline, weights
 from jevgc_core.digest.outline import Piece
 from jevgc_core.history import TEXT, Item, Step
-from jevgc_core.rules import describe, error_of, is_stale
+from jevgc_core.rules import changes_something, describe, error_of, is_stale
 from jevgc_core.turn import Turn, size_words
 
-CALL_CHARS = 90
+CALL_CHARS, ACTION_CHARS = 90, 130
+ERRORS_OF_EARLIER_TASKS = 5
 MAX_WINDOW_CHARS = 400_000
 TINY_RESULT_TOKENS = 25
 _TAG = re.compile(r"<(\w+)>(?=[^<\n]+</\1>)|</?[a-z_]+>")
@@ -127,14 +128,17 @@ def _add_result(turn: Turn, story: _Story, step: Step, item: Item, weight: float
     tiny = item.tokens <= TINY_RESULT_TOKENS and not item.has_media
     if (item.index, item.slot) not in step.told:
         outcome = (" ".join(_TAG.sub(r"\1 ", item.text).split()) or "nothing") if tiny else item.ref
-        line = f"{describe(item.call, CALL_CHARS)} -> {'failed ' * bool(error_of(item))}{outcome}"
-        step.told[item.index, item.slot] = Outline([Piece(line, weights.CALL)], lambda _: line)
+        acts = changes_something(item.call)
+        line = f"{describe(item.call, ACTION_CHARS if acts else CALL_CHARS)} -> {'failed ' * bool(error_of(item))}{outcome}"
+        step.told[item.index, item.slot] = Outline(
+            [Piece(line, weights.ACTION if acts else weights.CALL)], lambda _: line
+        )
     weight *= (weights.STALE if is_stale(item, turn.history) else 1) * (0.5 + turn.verdicts.get(item.ref, 0.5))
     call = story.add(step, "", Part(step.told[item.index, item.slot], weight))
     if not tiny:
         outline = turn.outline(item)
         weight *= weights.DATA_RESULT if outline.data else weights.TEXT_RESULT
-        weight *= min(max(weights.SHORT_RESULT_TOKENS / item.tokens, 0.6), 3.0) ** 0.5
+        weight *= min(max(weights.SHORT_RESULT_TOKENS / item.tokens, 0.6), 6.0) ** 0.5
         story.add(step, "", Part(outline, weight, under=call, names=current))
 
 
@@ -146,11 +150,13 @@ def _errors(folded: Sequence[Step], tokens: float, turn: Turn) -> dict[str, str]
             if error := error_of(item):
                 repeats.setdefault(error, []).append(item)
     lines: dict[str, str] = {}
+    outdated = 0
     for error, items in repeats.items():
         times = f", {len(items)} times" if len(items) > 1 else ""
         line = f"- step {items[0].step}, {items[0].source}{times}: {error} [{items[0].ref}]"
         tokens -= turn.history.count(line)
-        if tokens < 0 and (lines or tokens < -40):
+        outdated += turn.task is not None and items[0].step < turn.task.step
+        if outdated > ERRORS_OF_EARLIER_TASKS or (tokens < 0 and (lines or tokens < -40)):
             lines[""] = f"- and {sum(len(v) for k, v in repeats.items() if k not in lines)} failed calls before"
             break
         lines[error if len(items) == 1 else f"{error}\0"] = line  # a count is shown even beside the error itself

@@ -2,9 +2,10 @@
 
 import json
 import re
+from collections import Counter
 from functools import lru_cache
 
-from jevgc_core.digest.lines import ERROR_LINE
+from jevgc_core.digest.lines import ERROR_LINE, TRACEBACK
 from jevgc_core.history import History, Item
 from jevgc_core.messages import Call
 
@@ -14,12 +15,22 @@ _READS_FILE = re.compile(
     r"[^|;&><]{0,200}?[\w-]\.[A-Za-z]\w{0,9}\b"
 )
 _FAILED_EXIT = re.compile(r"(?:exit|return)[ _]?(?:code|status)\W{0,4}[1-9]", re.IGNORECASE)
-_JSON_ERROR = re.compile(r"""\s*\{[^{\[]{0,80}?["']errors?["']\s*:\s*(?!null|None|false|False|\[\]|""|''|0|\s)""")
+_WRAPPED_ERROR = re.compile(
+    r"""\\*["']errors?\\*["']\s*:\s*(?!null|None|false|False|\[\]|\\*"\\*"|''|0|\s)|\btext=["'](?=Error\b)"""
+)
+_VALUE_END = re.compile(r"""["'](?:\\+n|\s)*(?:\}|, annotations)""")
+_ACTS = re.compile(
+    r"(?i:(?<![a-z])(?:write|edit|patch|create|add|update|modify|set|delete|remove|cancel|book|send|post|refund|"
+    r"transfer|exchange|submit|deploy|save))(?![a-z])"
+)
+_COMMAND_ACTS = re.compile(
+    r"sed -i| >>? ?[\w./-]+\.\w|\b(?:rm|mv|cp|git (?:commit|apply|checkout|push)) |\.write(?:lines)?\("
+)
+_FILE = re.compile(r"(?<![\w/.:-])(?:[\w.-]{1,60}/){1,8}[\w-]{1,60}\.[a-z]{1,5}\b")
 _ERROR_START = re.compile(
     r"\s*(?:<\w+>\s*)*(?:error\b|exception\b|failed\b|fatal\b|[\w.]{1,80}(?:Error|Exception):)", re.I
 )
 _LONG_PATH = re.compile(r"(?<![\w./:-])[\w./-]{30,300}(?=(?:/[\w.-]+){2})")
-_TRACEBACK = "Traceback (most recent call last)"
 _EDGE_CHARS = 4000
 ERROR_CHARS = 160
 
@@ -48,13 +59,16 @@ def error_of(item: Item) -> str:
 def _error_line(text: str, flagged: bool) -> str:
     start = text[:200]
     edges = text if len(text) <= 2 * _EDGE_CHARS else f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
-    says_so = _ERROR_START.match(start) or _JSON_ERROR.match(start)
-    if not (flagged or says_so or f"\n{_TRACEBACK}" in f"\n{edges}" or _FAILED_EXIT.search(f"{start}\n{text[-80:]}")):
+    if len(text) < 2000 and "rror" in text and (wrapped := _WRAPPED_ERROR.search(text, 0, 300)):
+        value = _VALUE_END.split(text[wrapped.end() :], maxsplit=1)[0]
+        return " ".join(re.sub(r"\\+[nt]?", " ", value).split()).strip("\"'{}[], ")
+    says_so = _ERROR_START.match(start)
+    if not (flagged or says_so or f"\n{TRACEBACK}" in f"\n{edges}" or _FAILED_EXIT.search(f"{start}\n{text[-80:]}")):
         return ""
     lines = [line for line in map(str.strip, edges.splitlines()) if line]
     errors = [line for line in lines if ERROR_LINE.match(line)]
-    if errors and not (says_so and _TRACEBACK not in edges):
-        return errors[-1]
+    if errors and not (says_so and TRACEBACK not in edges):
+        return max(reversed(errors), key=Counter(errors).__getitem__)  # the commonest, else the last
     words = [line for line in lines if not (line[0] == "<" and line[-1] == ">") and not _FAILED_EXIT.match(line)]
     # A bare exit code, as from a search with no hit, is an outcome and not an error to remember.
     return (words[0] if flagged or says_so else words[-1]) if words else "failed" * flagged
@@ -82,9 +96,21 @@ def spell_arguments(call: Call) -> str:
 
 
 def describe(call: Call | None, chars: int = 120) -> str:
+    """The call on one line. A long one keeps its start, its end and the files that it names between them."""
     if call is None:
         return "a tool"
-    arguments = spell_arguments(call)
-    if len(arguments) > chars:  # the end of a long path says more than its start
-        arguments = _LONG_PATH.sub("…", arguments[: 8 * chars])
-    return f"{call.name}({' '.join(arguments[:chars].split())}{'…' * (len(arguments) > chars)})"
+    text = spell_arguments(call)
+    if len(text) > chars:  # the end of a long path says more than its start
+        text = _LONG_PATH.sub("…", text if len(text) < _EDGE_CHARS else f"{text[:2000]} {text[-2000:]}")
+    text = " ".join(text.split())
+    if len(text) > chars + 10:
+        start, end = text[: chars * 2 // 3].rpartition(" ")[0] or text[: chars * 2 // 3], text[-chars // 3 :]
+        end = end.partition(" ")[2] or end
+        files = [name for name in dict.fromkeys(_FILE.findall(text)) if name not in start and name not in end]
+        text = " … ".join([start, *files[:2], end])
+    return f"{call.name}({text})"
+
+
+def changes_something(call: Call | None) -> bool:
+    """A guess from its name, or from its command."""
+    return call is not None and bool(_ACTS.search(call.name) or _COMMAND_ACTS.search(call.arguments, 0, _EDGE_CHARS))

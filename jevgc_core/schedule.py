@@ -90,10 +90,10 @@ def _forecast(turn: Turn, start: int) -> _Forecast:
         if step.spoken:
             dialogue -= size
             earlier += number < task
-            stays = dialogue >= 0 or earlier <= 1
+            stays = dialogue >= 0 or number == task or (earlier == 1 and number < task)
         else:
             in_hand = newest - number < WORKING_STEPS and number > asked and recent <= working
-            stays = (in_hand or recent <= hot) and not is_page and not turn.has_early(step)
+            stays = (in_hand or (recent <= hot and turn.is_recent(step))) and not is_page and not turn.has_early(step)
             young += stays
         if stays or number in required:
             behind += size if number < newest else 0  # the newest step is written either way

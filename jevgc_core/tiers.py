@@ -86,13 +86,13 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
     task = turn.task.step if turn.task else 0
     if task not in plan.kept and task not in layout.gone:
         keep(steps[task], plan.room, True)
-    spoken, earlier = 0, 0
+    spoken, before_task = 0, next((step for step in others if step.spoken and step.number < task), None)
     for step in (step for step in others if step.spoken and step.number not in plan.kept):
         spoken += layout.frame(step)
-        earlier += step.number < task
-        too_old = earlier > 1 and spoken > dialogue_tokens(turn) and not frozen
-        if too_old or not keep(step, plan.room - headroom / 2, True):
-            plan.cramped |= not too_old
+        # The message before the task stays too, in case a long paste was taken for the task.
+        wanted = frozen or step is before_task or spoken <= dialogue_tokens(turn)
+        if wanted and not keep(step, plan.room - headroom / 2, True):
+            plan.cramped = True
             break
 
     pages = sum(layout.size(step) for step in old if step.number in layout.hosts)
@@ -108,7 +108,7 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
         if step.number in plan.kept or step.spoken or all(is_stale(item, turn.history) for item in step.results):
             continue
         before = plan.room
-        newest = newest and keep(step, min(hot_tokens(turn) - recent, plan.room - headroom))
+        newest = newest and turn.is_recent(step) and keep(step, min(hot_tokens(turn) - recent, plan.room - headroom))
         recent += int(before - plan.room)
         if not newest:
             plan.open.append(step)

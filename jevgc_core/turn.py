@@ -86,6 +86,10 @@ class Turn:
         longest = max((item.tokens for item in recent), default=0)
         return next((item for item in reversed(recent) if item.tokens >= longest * policy.NUDGE), None)
 
+    def is_recent(self, step: Step) -> bool:
+        """Whether it belongs to the present task, or came just before."""
+        return self.task is None or step.number >= self.task.step - policy.STEPS_BEFORE_TASK
+
     def least(self, step: Step) -> int:
         """The fewest tokens that the step can take while it stays."""
         results = (item.tokens if self.is_pinned(item) else min(item.tokens, STUB_TOKENS) for item in step.results)

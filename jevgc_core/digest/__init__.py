@@ -43,7 +43,7 @@ def outline_of(text: str, focus: Focus | None = None, *, verbatim: bool = False)
                 return data_outline(document)
         except RecursionError:
             pass
-    return text_outline(text if len(text) <= MAX_OUTLINED_CHARS else _sample(text, focus or Focus()), names=True)
+    return text_outline(text if len(text) <= MAX_OUTLINED_CHARS else _sample(text, focus or Focus()), is_file=verbatim)
 
 
 def _sample(text: str, focus: Focus) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from itertools import chain
 from typing import Any, NamedTuple
 
 from jevgc_core.digest import weights
@@ -31,27 +32,30 @@ def data_outline(document: Document) -> Outline:
     pieces: list[Piece] = []
     bodies: list[_Node] = []
 
-    def visit(value: Any, key: str, scale: float, name: int, in_rows: bool) -> _Node:
+    def visit(value: Any, key: str, scale: float, in_rows: bool) -> _Node:
         first, kind = len(pieces), type(value)
         if kind is Object and value:
-            children = []
-            for place, (inner, item) in enumerate(value):
-                children.append(visit(item, inner, scale * _depth(item), name, in_rows))
+            children = [visit(item, inner, scale * _depth(item), in_rows) for inner, item in value]
+            if (name := _naming_field(value)) is not None:
                 # A record's other fields mean little without the one that names it.
-                if place < 3 and children[-1].end == first + place + 1 and name < first and _NAMING_KEY.search(inner):
-                    name = first + place
+                own = children[name].first
+                pieces[own] = pieces[own]._replace(worth=weights.NAMING_KEY)
+                for place in range(first, len(pieces)):
+                    if place != own and pieces[place].parent == NO_PARENT:
+                        pieces[place] = pieces[place]._replace(parent=own)
             return _Node(value, first, len(pieces), children)
         if kind in (list, Document) and value:
             rows = kind is list and len(value) > 2
             children = [
-                visit(item, key, scale * (_row_weight(row, len(value)) if rows else 1), name, in_rows or rows)
+                visit(item, key, scale * (_row_weight(row, len(value)) if rows else 1), in_rows or rows)
                 for row, item in enumerate(value)
             ]
             return _Node(value, first, len(pieces), children)
         if kind is Prose or (kind is str and len(value) > LONG_STRING):
             found, spans = cut(value)
+            scale *= weights.WRAPPER if len(value) < 80 and "rror" not in value else 1.0
             for piece in found:
-                parent = name if piece.parent == NO_PARENT else first + piece.parent
+                parent = NO_PARENT if piece.parent == NO_PARENT else first + piece.parent
                 pieces.append(piece._replace(parent=parent, scale=piece.scale * scale))
             node = _Node(value, first, len(pieces), bounds=flat(spans))
             if len(value) > LONG_STRING:
@@ -66,13 +70,13 @@ def data_outline(document: Document) -> Outline:
             else weights.OTHER_KEY
         )
         if kind is str and value.startswith("http"):
-            scale *= 1.0 if _PAGE_KEY.search(key) else weights.API_URL
+            scale *= weights.PAGE_URL if _PAGE_KEY.search(key) else weights.API_URL
         elif not value or (kind is Number and value == "0"):
             scale *= 0.5
-        pieces.append(Piece(text if in_rows else f"{key} {text}", worth, name, scale, key))
+        pieces.append(Piece(text if in_rows else f"{key} {text}", worth, NO_PARENT, scale, key))
         return _Node(value, first, first + 1)
 
-    root = visit(document, "", 1.0, NO_PARENT, False)
+    root = visit(document, "", 1.0, False)
     # Wrappers put all the data at some depth. It is depth beyond the usual that makes a detail.
     usual = sorted(piece.scale for piece in pieces)[len(pieces) * 4 // 5] if pieces else 1.0
     if usual < 1:
@@ -87,6 +91,14 @@ def data_outline(document: Document) -> Outline:
             )
             pieces[place] = pieces[place]._replace(scale=scale)
     return Outline(pieces, lambda chosen: spell_document(_prune(root, chosen)).strip(), data=True)
+
+
+def _naming_field(record: Object) -> int | None:
+    """The place of an early id or name, or else of the first short phrase."""
+    short = [(place, key, item) for place, (key, item) in enumerate(record[:6]) if type(item) in (str, Number)]
+    short = [(place, key, item) for place, key, item in short if 0 < len(item) <= LONG_STRING]
+    named = (place for place, key, _ in short if _NAMING_KEY.search(key))
+    return next(chain(named, (place for place, _, item in short if " " in item and len(record) <= 6)), None)
 
 
 def _depth(value: Any) -> float:

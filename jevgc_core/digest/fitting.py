@@ -35,10 +35,12 @@ def fit(
     )
     named = sum(_name_cost(name) for _, name in names)
     ranking = Ranking(parts, focus, known | {name for _, name in names}, tokens * _SLACK - named)
-    for number, _ in names:
-        if parts[number].under != NO_PARENT:
-            ranking.take(ranking.starts[parts[number].under])  # a name says little without its source
+    for number in dict.fromkeys(number for number, _ in names):
+        ranking.introduce(number)  # names say little without their source
     ranking.fill(price, max(least, named * weights.LINES_PER_NAME))
+    for number, part in reversed(list(enumerate(parts))):
+        if part.under != NO_PARENT and ranking.starts[part.under] in ranking.chosen:
+            ranking.introduce(number)
 
     room, best = tokens - named, None
     for attempt in range(12):
@@ -79,12 +81,15 @@ def _best_names(
                 density = weights.NAME * part.weight * part.outline.rarity[name] * gain / _name_cost(name)
                 homes[name] = max(homes.get(name, (0.0, 0)), (density, number))
     scored = [(-density, name) for name, (density, _) in homes.items() if density >= price]
-    best = []
+    best, taken = [], [0] * len(parts)
     for _, name in sorted(scored):
-        room -= _name_cost(name)
-        if room < 0:
-            break
-        best.append((homes[name][1], name))
+        number = homes[name][1]
+        if taken[number] < weights.NAMES_PER_TEXT:
+            taken[number] += 1
+            room -= _name_cost(name)
+            if room < 0:
+                break
+            best.append((number, name))
     return best
 
 

@@ -9,6 +9,7 @@ from jevgc_core.digest import weights
 from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
 
 GAP = "…"
+TRACEBACK = "Traceback (most recent call last)"
 MAX_PROSE_CHARS = 20_000
 LONG_LINE = 320
 LONG_SENTENCE = 200
@@ -40,6 +41,7 @@ _CONCLUDES = frozenset(
 )
 _ANNOUNCES = re.compile(r"(?:\w+: )?(?:Now|Next|First|Then|Okay|OK)?,? ?(?:[Ll]et's|[Ll]et me|I(?:'ll| will| need to))")
 
+_FILLER = 0.1
 _WORTH = {
     "error": weights.ERROR,
     "warning": weights.ERROR / 2,
@@ -51,10 +53,14 @@ _WORTH = {
 Span = tuple[int, int]
 
 
-def text_outline(text: str, *, names: bool = False) -> Outline:
-    pieces, spans = cut(text)
+def text_outline(text: str, *, is_file: bool = False) -> Outline:
+    """Output ends in its outcome, while a file merely ends."""
+    pieces, spans = cut(text, 0.0 if is_file else weights.LAST_LINE)
     is_page = len(_PAGE_ELEMENT.findall(text, 0, 4000)) > 5  # its words in camel case are prose, not code
-    return Outline(pieces, partial(join, text, flat(spans)), spread=weights.SPREAD, names=names and not is_page)
+    outline = Outline(pieces, partial(join, text, flat(spans)), spread=weights.SPREAD, names=not is_page)
+    if not is_file and TRACEBACK in text:  # the frames nearest the error matter most
+        outline.names = [name for name in outline.names if "-packages/" not in name][-weights.NAMES_PER_TRACEBACK :]
+    return outline
 
 
 def prose_outline(text: str) -> Outline:
@@ -66,7 +72,7 @@ def prose_outline(text: str) -> Outline:
     for place, (start, end) in enumerate(spans):
         sentence = text[start:end].strip()
         concludes = not _CONCLUDES.isdisjoint(sentence.lower().rstrip(".!").split())
-        scale = brevity * min(len(sentence) / 40, 1.0)
+        scale = brevity * (1.0 if concludes else min(len(sentence) / 50, 1.0))
         if sentence.endswith(("?", ":")) or _ANNOUNCES.match(sentence):
             scale *= weights.ANNOUNCEMENT
         elif len(spans) > 1 and not sentence.endswith((".", "!", "。")):  # likely a quoted line of code
@@ -77,7 +83,7 @@ def prose_outline(text: str) -> Outline:
     return Outline(pieces, lambda chosen: " ".join(join(text, bounds, chosen).split()))
 
 
-def cut(text: str) -> tuple[list[Piece], list[Span]]:
+def cut(text: str, ending_worth: float = 0.0) -> tuple[list[Piece], list[Span]]:
     pieces: list[Piece] = []
     spans: list[Span] = []
     repeats: dict[str, int] = {}
@@ -95,7 +101,7 @@ def cut(text: str) -> tuple[list[Piece], list[Span]]:
         if found := _KIND.match(body):
             kind = found.lastgroup or ""
             worth += _WORTH.get(kind, 0.0)
-            scale = 0.1 if kind == "filler" else 1.0
+            scale = _FILLER if kind == "filler" else 1.0
             if kind == "definition":
                 worth += weights.NUMBERED if found["numbered"] else 0.0
                 scopes.append((indent, len(pieces)))
@@ -117,8 +123,10 @@ def cut(text: str) -> tuple[list[Piece], list[Span]]:
         if attributes:
             pieces.append(Piece(text[end : match.end()], 0.0, first, weights.ATTRIBUTES))
             spans.append((end, match.end()))
-    for back, place in enumerate(range(len(pieces) - 1, max(len(pieces) - 4, -1), -1), start=1):
-        pieces[place] = pieces[place]._replace(worth=pieces[place].worth + weights.LAST_LINE / back)  # how it ended
+    ending = [place for place in range(max(len(pieces) - 8, 0), len(pieces)) if pieces[place].scale > _FILLER]
+    for back, place in enumerate(reversed(ending[-3:]), start=1):
+        if pieces[place].worth:
+            pieces[place] = pieces[place]._replace(worth=pieces[place].worth + ending_worth / back)
     return pieces, spans
 
 

@@ -48,6 +48,12 @@ class Ranking:
                 self.chosen[piece] = self.spent = self.spent + cost
                 self._seen.update(self._values[piece].split())
 
+    def introduce(self, number: int) -> None:
+        """Take a part's best piece, whatever its price: a call is told with how it ended."""
+        pieces = range(self.starts[number], self.starts[number + 1])
+        if pieces and self.chosen.keys().isdisjoint(pieces):
+            self.take(max(pieces, key=self._worth))
+
     def fill(self, price: float, least: float) -> None:
         """Take pieces until the room is used or, past `least` tokens, until a token buys less than `price`."""
         worths = list(map(self._worth, range(len(self._bases))))

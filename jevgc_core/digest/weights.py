@@ -18,7 +18,7 @@ COST_POWER = 0.8  # under 1, so that whole statements do
 # Lines
 LINE = 0.1
 FIRST_LINE = 1.0
-LAST_LINE = 1.5
+LAST_LINE = 7.0
 ERROR = 6.0
 DEFINITION = 0.7
 NUMBERED = 2.5  # more, for a definition with its line number
@@ -29,8 +29,8 @@ REPEAT_POWER = 0.6
 
 # Sentences
 FIRST_SENTENCE = 1.0
-CONCLUSION = 3.0
-ANNOUNCEMENT = 0.3  # a factor
+CONCLUSION = 6.0
+ANNOUNCEMENT = 0.2  # a factor
 HALF_AT_SENTENCES = 15  # a message of this many counts half per sentence
 
 # JSON
@@ -38,6 +38,8 @@ NAMING_KEY = 3.0
 OUTCOME_KEY = 1.5
 OTHER_KEY = 0.7
 API_URL = 0.35  # a factor
+PAGE_URL = 0.7  # a factor
+WRAPPER = 0.15  # a factor, for scraps of text around the data
 NESTED = 0.55  # a factor per level
 HALF_AT_ROW = 25
 LONG_TEXT = 0.7  # a factor
@@ -47,6 +49,8 @@ HALF_AT_TEXT_LINE = 40
 NAME = 30
 NAME_USED = 3.0  # a factor
 NAME_PATH = 0.6  # a factor
+NAMES_PER_TRACEBACK = 30
+NAMES_PER_TEXT = 120  # more would be a listing, not a digest
 NAMES_SHARE = 0.7  # the most of a digest that they take
 NAMES_SHARE_OF_PAGE = 0.25
 LINES_PER_NAME = 0.7  # tokens of whole lines that go with each token of names
@@ -63,10 +67,11 @@ JUST_NOW = 1.5  # for the newest steps, whichever task they belong to
 JUST_NOW_STEPS = 5
 SHORT_RESULT_TOKENS = 250  # a shorter result counts for more, a longer one for less
 CALL = 2.5  # the worth of a call's line
+ACTION = 12.0  # that of a call which changed something, and must not be made twice
 ENTRY_TOKENS = 15  # the least that an entry takes
 
 # What a token must buy, and how much is kept regardless
-LEDGER_PRICE = 0.25
+LEDGER_PRICE = 0.2
 DIGEST_PRICE = 0.35
 DIGEST_LEAST = 0.3
 PAGE_PRICE = 0.15
