@@ -40,11 +40,11 @@ assert not logging.root.handlers and not logging.getLogger("jevgc").handlers
 """
 MCP_CLIENT = """
 import asyncio, sys
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, stdio_client
 
 async def main():
     server = StdioServerParameters(command=sys.executable, args=["-m", "jevgc", "mcp"])
-    async with Client(server) as client:
+    async with Client(stdio_client(server)) as client:
         print((await client.call_tool("search_tools", {"query": "refund a charge"})).structured_content)
 
 asyncio.run(main())
@@ -88,7 +88,8 @@ class Venv:
 
     def __call__(self, program, *arguments, succeeds=True, **variables):
         # Compiled modules outlive the venv, which spares most of the time.
-        variables = os.environ | {"PYTHONPYCACHEPREFIX": f"{self.folder}-compiled"} | variables
+        compiled = {"PYTHONPYCACHEPREFIX": f"{self.folder}-compiled", "PYTHONDONTWRITEBYTECODE": ""}
+        variables = os.environ | compiled | variables
         return run(self.folder / "bin" / program, *arguments, succeeds=succeeds, env=variables)
 
 
