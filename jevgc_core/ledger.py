@@ -129,17 +129,18 @@ def _add_result(turn: Turn, story: _Story, step: Step, item: Item, weight: float
     if (item.index, item.slot) not in step.told:
         outcome = (" ".join(_TAG.sub(r"\1 ", item.text).split()) or "nothing") if tiny else item.ref
         acts = changes_something(item.call)
-        line = f"{describe(item.call, ACTION_CHARS if acts else CALL_CHARS)} -> {'failed ' * bool(error_of(item))}{outcome}"
+        call = describe(item.call, ACTION_CHARS if acts else CALL_CHARS)
+        line = f"{call} -> {'failed ' * bool(error_of(item))}{outcome}"
         step.told[item.index, item.slot] = Outline(
             [Piece(line, weights.ACTION if acts else weights.CALL)], lambda _: line
         )
     weight *= (weights.STALE if is_stale(item, turn.history) else 1) * (0.5 + turn.verdicts.get(item.ref, 0.5))
-    call = story.add(step, "", Part(step.told[item.index, item.slot], weight))
+    told = story.add(step, "", Part(step.told[item.index, item.slot], weight))
     if not tiny:
         outline = turn.outline(item)
         weight *= weights.DATA_RESULT if outline.data else weights.TEXT_RESULT
         weight *= min(max(weights.SHORT_RESULT_TOKENS / item.tokens, 0.6), 6.0) ** 0.5
-        story.add(step, "", Part(outline, weight, under=call, names=current))
+        story.add(step, "", Part(outline, weight, under=told, names=current))
 
 
 def _errors(folded: Sequence[Step], tokens: float, turn: Turn) -> dict[str, str]:

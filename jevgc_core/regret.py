@@ -75,5 +75,5 @@ def _holders(shelf: Shelf, parts: Sequence[str]) -> Collection[str]:
     """The items that hold every term of a word, such as both halves of `1834.20`."""
     refs = shelf.refs
     for term in parts:
-        refs = set(shelf.index.search([term], refs, len(refs))[0])
+        refs = set(shelf.words.search([term], refs, len(refs))[0])
     return refs

@@ -65,7 +65,8 @@ class Database:
         self._kept: Driver = None
         self._engine = _sqlite_engine(self.url) if self.is_sqlite else _postgres_engine(self.url)
         self._pid = os.getpid()
-        weakref.finalize(self, _dispose, self._engine, self._pid)
+        # Not at exit, when a tracer provider may still have spans to write.
+        weakref.finalize(self, _dispose, self._engine, self._pid).atexit = False
 
     def run(self, work: Callable[..., T], *arguments: Any) -> T:
         """Call `work(connection, *arguments)`. Every failure is a `StoreError`, and undoes an open transaction."""
