@@ -49,8 +49,8 @@ def respell(turn: Turn, item: Item) -> tuple[str, int] | None:
     """The dense spelling and its size, where one is allowed and worth it."""
     if item.tokens < MIN_DENSE_TOKENS or item.has_media or not turn.settings.dense:
         return None
-    text = item.text if names_file(item.call) else dense(item.text)
-    if len(text) >= len(item.text) or not text.strip():
+    text = dense(item.text)
+    if len(text) >= len(item.text) or not text.strip() or names_file(item.call):
         return None
     tokens = turn.history.count(text)
     return (text, tokens) if tokens <= item.tokens * (1 - MIN_DENSE_SAVING) else None

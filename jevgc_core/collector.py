@@ -238,7 +238,7 @@ class Collector:
                 self.tally.failed("in an observer", error)
         if before or after:
             end = len(before) + len(raws)
-            sources = [*range(len(before)), *(at + len(before) for at in sources), *range(end, end + len(after))]
+            sources = [*range(len(before)), *map(len(before).__add__, sources), *range(end, end + len(after))]
             raws = [*before, *raws, *after]
         return View(messages, tokens, original, over_budget, collection is not None, raws, sources)
 

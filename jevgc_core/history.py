@@ -123,7 +123,7 @@ class History:
         return other
 
     def extend(self, raws: Sequence[Any], states: Sequence[Any]) -> None:
-        for index in range(len(self), len(raws)):
+        for index in range(len(self.entries), len(raws)):
             self._add(self._measure(self._read(raws, index)), snapshot(states[index]))
 
     def _read(self, raws: Sequence[Any], index: int) -> Message:

@@ -45,6 +45,8 @@ _DECODER = json.JSONDecoder(object_pairs_hook=Object, parse_float=Number, parse_
 
 def parse(text: str, layer: int = 0) -> Document | None:
     """The text as data, or None unless most of it is. A dict in a listing of code is left alone."""
+    if not ('":' in text or "':" in text or "\\" in text or "[" in text[:200]):
+        return None  # nearly all code and prose, at the cost of a glance
     document, done, position, failures, covered = Document(), 0, 0, 0, 0
     while layer < MAX_LAYERS and failures < MAX_FAILED_STARTS and (match := _START.search(text, position)):
         kind = match.lastgroup or ""
