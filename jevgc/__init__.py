@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from jevgc_core.search.find_tools import FIND_TOOLS_SPEC as FIND_TOOLS_SPEC
     from jevgc_core.search.find_tools import afind_tools as afind_tools
     from jevgc_core.search.find_tools import find_tools as find_tools
-    from jevgc_core.search.library import LOAD_SKILL_SPEC as LOAD_SKILL_SPEC
-    from jevgc_core.search.library import SkillLibrary as SkillLibrary
     from jevgc_core.search.results import Hit as Hit
     from jevgc_core.search.results import SearchResult as SearchResult
     from jevgc_core.search.results import to_find_tools_result as to_find_tools_result
     from jevgc_core.search.selection import ToolSelector as ToolSelector
+    from jevgc_core.search.skill_library import LOAD_SKILL_SPEC as LOAD_SKILL_SPEC
+    from jevgc_core.search.skill_library import SkillLibrary as SkillLibrary
     from jevgc_core.search.skills import load_skills_from_dir as load_skills_from_dir
     from jevgc_core.spans.record import SpanRecord as SpanRecord
     from jevgc_core.stats import ArchiveStats as ArchiveStats
@@ -43,11 +43,11 @@ _HOMES = {
     "JevGC": "jevgc._gc",
     "JevGCError": "jevgc_core.errors",
     "JevSearch": "jevgc_core.search.engine",
-    "LOAD_SKILL_SPEC": "jevgc_core.search.library",
+    "LOAD_SKILL_SPEC": "jevgc_core.search.skill_library",
     "RegretFinding": "jevgc_core.regret",
     "SearchResult": "jevgc_core.search.results",
     "SettingsError": "jevgc_core.errors",
-    "SkillLibrary": "jevgc_core.search.library",
+    "SkillLibrary": "jevgc_core.search.skill_library",
     "SpanRecord": "jevgc_core.spans.record",
     "Stats": "jevgc_core.stats",
     "StoreError": "jevgc_core.errors",

@@ -1,6 +1,7 @@
 """The collector as users call it."""
 
 import asyncio
+import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from types import TracebackType
@@ -18,6 +19,7 @@ from jevgc_core.library import ColdIndexEntry, Library
 from jevgc_core.messages import ref_of
 from jevgc_core.recall import recall_schema
 from jevgc_core.regret import RegretFinding, Transition
+from jevgc_core.search.catalog import schema_of
 from jevgc_core.settings import load_settings, read_config
 from jevgc_core.spans.inbox import Snapshot
 from jevgc_core.spans.record import SpanRecord
@@ -82,7 +84,7 @@ class JevGC:
         system: str | Sequence[Any] | None = None,
     ) -> View:
         """The messages to send, in the format given. Pass `system` where it is not one of the messages."""
-        return self.run(self._request(messages, thread, tools, system))
+        return self.run(self.request(messages, thread, tools=tools, system=system))
 
     async def acollect(
         self,
@@ -92,7 +94,25 @@ class JevGC:
         tools: Sequence[Any] | None = None,
         system: str | Sequence[Any] | None = None,
     ) -> View:
-        return await self.arun(self._request(messages, thread, tools, system))
+        return await self.arun(self.request(messages, thread, tools=tools, system=system))
+
+    def request(
+        self,
+        messages: Sequence[Any],
+        thread: str | None = None,
+        *,
+        tools: Sequence[Any] | None = None,
+        system: str | Sequence[Any] | None = None,
+    ) -> Request:
+        """What `collect` gives to `run`, for an adapter to add to or to send again."""
+        name = self.collector.name_of(thread, messages)
+        if thread is None and len(self._unnamed) < 2:
+            self._unnamed.add(name)
+        if system and not isinstance(system, str):
+            system = PLAIN.read({"role": "system", "content": system}).text
+        if isinstance(tools, Mapping):
+            tools = [{"name": key, **_as_data(tool)} for key, tool in tools.items()]
+        return Request(messages, name, str(system or ""), list(map(_as_data, tools or ())), strict=True)
 
     def run(self, request: Request) -> View:
         """`collect` for adapters, which know more about the call."""
@@ -200,15 +220,6 @@ class JevGC:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self.close()
 
-    def _request(self, messages: Sequence[Any], thread: object, tools: Any, system: Any) -> Request:
-        name = self.collector.name_of(thread, messages)
-        if thread is None and len(self._unnamed) < 2:
-            self._unnamed.add(name)
-        if system and not isinstance(system, str):
-            system = PLAIN.read({"role": "system", "content": system}).text
-        schemas = [{"name": key, **tool} for key, tool in tools.items()] if isinstance(tools, Mapping) else tools
-        return Request(messages, name, system or "", schemas or (), strict=True)
-
     def _name(self, thread: object, messages: Sequence[Any] | None = None) -> str:
         if thread is not None or messages is not None:
             return self.collector.name_of(thread, messages or ())
@@ -216,3 +227,11 @@ class JevGC:
         if len(self._unnamed) + self._inbox.has_own > 1:
             raise InputError("This JevGC has seen several conversations without a name: pass thread=")
         return next(iter(self._unnamed)) if self._unnamed else self._inbox.default_thread()
+
+
+def _as_data(tool: Any) -> Any:
+    """A function, or a LangChain or Strands tool, counts as the schema that it is sent as."""
+    if isinstance(tool, dict):
+        return tool
+    runs = inspect.isroutine(tool) or hasattr(tool, "tool_spec") or hasattr(tool, "tool_call_schema")
+    return schema_of(tool) if runs else tool

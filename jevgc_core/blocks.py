@@ -71,6 +71,13 @@ def _is_bare_result(fields: Fields) -> bool:
     return fields["role"] == "function" or (fields["role"] == "tool" and "tool_call_id" in fields)
 
 
+def role_of(fields: Fields) -> Role | None:
+    role, content = ROLES.get(fields.get("role")), fields.get("content")
+    if role == "user" and isinstance(content, list) and content and _RESULTS.issuperset(map(_kind, content)):
+        return "tool"
+    return role
+
+
 def read_fields(fields: Fields) -> Message:
     role = ROLES.get(fields.get("role"))
     if role is None:

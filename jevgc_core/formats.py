@@ -9,11 +9,11 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from jevgc_core.blocks import Fields as Fields
-from jevgc_core.blocks import edited_content, fields_of, read_fields, replaced
+from jevgc_core.blocks import edited_content, fields_of, read_fields, replaced, role_of
 from jevgc_core.blocks import to_json as to_json
 from jevgc_core.errors import InputError
 from jevgc_core.markers import with_markers_of
-from jevgc_core.messages import Edit, Message
+from jevgc_core.messages import Edit, Message, Role
 
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
@@ -50,6 +50,10 @@ class Format:
     def is_system(self, raw: Any) -> bool:
         role = raw.get("role") if isinstance(raw, dict) else getattr(raw, "role", None) or getattr(raw, "type", None)
         return role in ("system", "developer")
+
+    def role(self, raw: Any) -> Role | None:
+        """Quicker than `read`. Results beside a cache marker or an image still pass for the user's here."""
+        return role_of(self.fields(raw))
 
     def read(self, raw: Any) -> Message:
         try:

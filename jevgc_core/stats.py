@@ -55,11 +55,23 @@ class ArchiveStats(_ByKey):
     released_count: int
 
 
+class Warnings:
+    """The first of each kind is a warning. Repeats are for debugging."""
+
+    def __init__(self) -> None:
+        self._firsts: dict[object, object] = {}
+
+    def once(self, kind: object, message: str, *values: object, exc_info: bool = False) -> None:
+        this = object()
+        first = self._firsts.setdefault(kind, this) is this
+        logger.log(logging.WARNING if first else logging.DEBUG, message, *values, exc_info=exc_info)
+
+
 class Tally:
     def __init__(self) -> None:
         self.counts: dict[str, Any] = Counter()
         self._lock = threading.Lock()
-        self._logged: set[object] = set()
+        self._warnings = Warnings()
 
     def add(self, **amounts: float) -> None:
         with self._lock:
@@ -67,9 +79,7 @@ class Tally:
                 self.counts[name] += amount
 
     def warn_once(self, message: str) -> None:
-        if message not in self._logged:
-            self._logged.add(message)
-            logger.warning(message)
+        self._warnings.once(message, message)
 
     @contextmanager
     def sparing(self, doing: str) -> Iterator[None]:
@@ -82,6 +92,5 @@ class Tally:
     def failed(self, doing: str, error: Exception, *, expected: bool = False) -> None:
         """Count a failure that the agent is spared, and log the first of its kind."""
         self.add(failures=1)
-        if (doing, type(error)) not in self._logged:
-            self._logged.add((doing, type(error)))
-            logger.warning("jev-gc failed %s, and carries on: %s", doing, error, exc_info=not expected)
+        message = "jev-gc failed %s, and carries on: %s"
+        self._warnings.once((doing, type(error)), message, doing, error, exc_info=not expected)

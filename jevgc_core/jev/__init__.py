@@ -19,7 +19,7 @@ from jevgc_core.jev.protocol import (
 from jevgc_core.jev.relevance import judge_relevance, rerank
 from jevgc_core.jev.routes import Route, connect, resolve_route
 from jevgc_core.jev.settings import JevSettings, Limits
-from jevgc_core.jev.sizing import estimate_tokens
+from jevgc_core.jev.sizing import jev_tokens
 
 __all__ = [
     "Answer",
@@ -42,7 +42,7 @@ __all__ = [
     "Score",
     "ScoreAnswer",
     "connect",
-    "estimate_tokens",
+    "jev_tokens",
     "judge_relevance",
     "rerank",
     "resolve_route",

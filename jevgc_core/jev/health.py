@@ -1,6 +1,5 @@
 """What Jev has cost, how it has failed, and whether it is worth calling."""
 
-import logging
 import math
 import threading
 import time
@@ -8,8 +7,7 @@ from dataclasses import dataclass, replace
 
 from jevgc_core.jev.protocol import ErrorKind, JevError
 from jevgc_core.jev.settings import JevSettings
-
-logger = logging.getLogger("jevgc")
+from jevgc_core.stats import Warnings
 
 _FATAL = ("authentication", "billing")
 # These say something about one request, and nothing about the server.
@@ -51,7 +49,7 @@ class Health:
         self._lock = threading.Lock()
         self._failures_in_a_row = 0
         self._resting_until = -math.inf
-        self._reported: set[str] = set()
+        self.warnings = Warnings()
 
     @property
     def resting(self) -> bool:
@@ -75,13 +73,7 @@ class Health:
                 self._resting_until = max(self._resting_until, time.monotonic() + self._rest_after(error))
         if error:
             outcome = "It will not be called again" if error.kind in _FATAL else "Local ranking fills any gap"
-            self.warn_once(error.kind, f"Jev failed ({error.kind}). {error}. {outcome}.")
-
-    def warn_once(self, kind: str, message: str) -> None:
-        with self._lock:
-            first = kind not in self._reported
-            self._reported.add(kind)
-        logger.log(logging.WARNING if first else logging.DEBUG, "%s", message)
+            self.warnings.once(error.kind, f"Jev failed ({error.kind}). {error}. {outcome}.")
 
     def _rest_after(self, error: JevError) -> float:
         if error.kind in _FATAL:

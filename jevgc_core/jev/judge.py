@@ -105,7 +105,7 @@ class Judge:
         try:
             return fit(rewrite(ask, lambda content: mask(content, key)), self.limits)
         except (TypeError, ValueError, RecursionError) as error:
-            self._health.warn_once("not_json", f"A question for Jev is not JSON data, and was not sent: {error}")
+            self._health.warnings.once("not_json", f"A question for Jev is not JSON data, and was not sent: {error}")
             return []
 
     async def _answer(self, requests: list[Ask], call: _Call, seconds_left: float) -> tuple[Reply | None, float]:
@@ -153,7 +153,7 @@ class Judge:
             try:
                 self.observer(record)
             except Exception as raised:
-                self._health.warn_once("observer", f"The observer of Jev requests raised {raised!r}")
+                self._health.warnings.once("observer", f"The observer of Jev requests raised {raised!r}")
         return error or reply
 
 

@@ -24,7 +24,7 @@ class _Size(NamedTuple):
     bytes: int
 
 
-def to_json(value: object) -> bytes:
+def to_body(value: object) -> bytes:
     """Compact JSON in valid UTF-8: a lone surrogate, which Jev refuses, becomes a question mark."""
     text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain)
     return text.encode(errors="replace")
@@ -36,7 +36,7 @@ def _plain(value: object) -> object:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def estimate_tokens(text: str) -> int:
+def jev_tokens(text: str) -> int:
     """A high estimate of Jev's tokens in `text`. Its tokenizer is not public."""
     return _TOKEN.subn("", text)[1]
 
@@ -100,11 +100,11 @@ def shrink(ask: Ask) -> list[Ask]:
 
 def _measure(ask: Ask) -> tuple[_Size, dict[str, _Size]]:
     def size(value: object, tokens: int, extra_bytes: int) -> _Size:
-        body = to_json(value)
-        return _Size(estimate_tokens(body.decode()) + tokens, len(body) + extra_bytes)
+        body = to_body(value)
+        return _Size(jev_tokens(body.decode()) + tokens, len(body) + extra_bytes)
 
     return size(ask.state, _REQUEST_TOKENS, _REQUEST_BYTES), {
-        name: size(vars(question), _ENTRY_TOKENS * (1 + len(question.criteria or ())), len(to_json(name)) + 20)
+        name: size(vars(question), _ENTRY_TOKENS * (1 + len(question.criteria or ())), len(to_body(name)) + 20)
         for name, question in ask.questions.items()
     }
 

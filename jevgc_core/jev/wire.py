@@ -25,7 +25,7 @@ from jevgc_core.jev.protocol import (
 )
 from jevgc_core.jev.routes import Route
 from jevgc_core.jev.settings import Limits
-from jevgc_core.jev.sizing import to_json
+from jevgc_core.jev.sizing import to_body
 
 _ANSWERS: dict[str, TypeAdapter[Any]] = {
     "noul": TypeAdapter(NoulAnswer),
@@ -63,7 +63,7 @@ def encode_request(ask: Ask, route: Route) -> bytes:
         raise JevError("There is no question to ask", "invalid_request")
     questions = {name: _encode_question(name, question, route.limits) for name, question in ask.questions.items()}
     try:
-        body = to_json({"model": route.model, "state": ask.state, "questions": questions})
+        body = to_body({"model": route.model, "state": ask.state, "questions": questions})
     except (TypeError, ValueError, RecursionError) as error:
         raise JevError(f"The request is not JSON data: {error}", "invalid_request") from error
     if len(body) > route.limits.max_body_bytes or len(questions) > route.limits.max_questions:

@@ -45,6 +45,12 @@ def read_items(specs: Iterable[Any]) -> tuple[Item, ...]:
     return tuple(items.values())
 
 
+def schema_of(tool: Any) -> dict[str, Any]:
+    """A function or a framework's tool object as JSON data."""
+    (item,) = read_items([tool])
+    return {"name": item.name, "description": item.description, "parameters": item.parameters}
+
+
 def label_of(spec: Any) -> tuple[str, str]:
     """The name and description, which are cheap to read. Either is empty if it is missing."""
     if inspect.isroutine(spec):
@@ -59,6 +65,14 @@ def load_catalog(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
     try:
         with Path(path).expanduser().open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    return parse_catalog(content, str(path))
+
+
+def parse_catalog(content: str | bytes, source: str) -> list[dict[str, Any]]:
+    """`source` names it in errors."""
+    try:
         if len(content) > MAX_FILE_BYTES:
             raise InputError(f"it is larger than {MAX_FILE_BYTES // 2**20} MiB")
         data = json.loads(content)
@@ -66,12 +80,10 @@ def load_catalog(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
         if not isinstance(specs, list):
             raise InputError('it must hold a JSON array, like [{"name": "...", "description": "..."}]')
         read_items(specs)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{source}: {error}") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not JSON in UTF-8 or UTF-16: {error}") from error
+        raise InputError(f"{source} is not JSON in UTF-8 or UTF-16: {error}") from error
     return specs
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from jevgc_core.jev import Ask, Choice, ChoiceAnswer, Flow, Limits, Noul, Question, estimate_tokens
+from jevgc_core.jev import Ask, Choice, ChoiceAnswer, Flow, Limits, Noul, Question, jev_tokens
 from jevgc_core.jev.masking import mask_text
 from jevgc_core.search.catalog import Item, parameter_texts
 
@@ -29,7 +29,7 @@ def choose(kind: str, state: Mapping[str, str], items: Sequence[Item], limits: L
     )
     # A token is at most about six bytes here, so this keeps to the limit on bytes as well.
     tokens = min(limits.max_tokens, limits.max_request_tokens, limits.max_body_bytes // 6)
-    room = max(tokens - _REQUEST_TOKENS - sum(map(estimate_tokens, state.values())), tokens // 2)
+    room = max(tokens - _REQUEST_TOKENS - sum(map(jev_tokens, state.values())), tokens // 2)
     cost = 0.0
     while True:
         heats = _heats(items, _FULL_CHARS, limits.max_options, room) if len(items) <= SHORTLIST else []
@@ -69,7 +69,7 @@ def _heats(items: Sequence[Item], chars: int, max_options: int, room: int) -> li
     used = 0
     for item in items:
         text = _describe(item, chars)
-        size = estimate_tokens(item.name + text) + _OPTION_TOKENS
+        size = jev_tokens(item.name + text) + _OPTION_TOKENS
         if len(heats[-1]) >= max_options or (used + size > room and len(heats[-1]) > 1):
             heats.append({})
             used = 0

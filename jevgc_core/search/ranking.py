@@ -54,7 +54,7 @@ class Ranker:
         scores, bm25 = self._score(request.text)
         if request.context:
             scores, bm25 = self._with_context(request, scores, bm25)
-        scores = self._with_helpers(scores, request.text)
+        scores = self._with_companions(scores, request.text)
         if self.semantic:
             return Ranking(best(scores, count).tolist(), count, bm25)
         return Ranking(best(np.where(bm25 > 0, scores, -np.inf), count).tolist(), int(np.count_nonzero(bm25)), bm25)
@@ -77,7 +77,7 @@ class Ranker:
             mixed[scores.argmax()] = mixed.max() + 1
         return mixed, bm25 + share * earlier_bm25
 
-    def _with_helpers(self, scores: Scores, text: str) -> Scores:
+    def _with_companions(self, scores: Scores, text: str) -> Scores:
         """A task seldom takes one tool, so the places after the leaders favour what the leaders may need."""
         leaders = best(scores, _LEADERS)
         shares = np.exp(_log_shares(scores[leaders] * np.float32(0.5)))

@@ -5,24 +5,23 @@ needed, and shrinks only when the cache is lost anyway: to a collection, or beca
 Hiding saves tokens and is not access control.
 """
 
-import logging
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any, NamedTuple
 
 from jevgc_core.formats import format_of, read_messages
 from jevgc_core.jev import Flow
 from jevgc_core.messages import Message
+from jevgc_core.recent import Recent
 from jevgc_core.search.catalog import label_of
 from jevgc_core.search.engine import JevSearch, check_top_k
 from jevgc_core.search.find_tools import FIND_TOOLS, tools_in_use
-from jevgc_core.search.library import LOAD_SKILL
-from jevgc_core.search.memory import Recent
+from jevgc_core.search.prefixes import Prefixes
 from jevgc_core.search.request import read_request
 from jevgc_core.search.results import SearchResult
-
-logger = logging.getLogger("jevgc")
+from jevgc_core.search.skill_library import LOAD_SKILL
+from jevgc_core.stats import Warnings
 
 NEVER_HIDDEN = frozenset({"recall", FIND_TOOLS, LOAD_SKILL})
 _HAND_OFFS = ("transfer_to_", "transfer_back_to_", "handoff_to_")
@@ -69,7 +68,7 @@ class ToolSelector:
         self._always = NEVER_HIDDEN | _names(always_active)
         self._states: Recent[_State] = Recent(_REMEMBERED_STATES)
         self._searches: Recent[JevSearch] = Recent(_REMEMBERED_CATALOGS)
-        self._warned = False
+        self._prefixes, self._warnings = Prefixes(), Warnings()
 
     def select(
         self,
@@ -123,12 +122,7 @@ class ToolSelector:
         try:
             return (yield from self._select(messages, tools, thread, _names(keep), cache_lost))
         except Exception as error:
-            logger.log(
-                logging.DEBUG if self._warned else logging.WARNING,
-                "Tool selection failed, so every tool is sent: %r",
-                error,
-            )
-            self._warned = True
+            self._warnings.once("failed", "Tool selection failed, so every tool is sent: %r", error)
             return Selection(list(self._read_offer(tools).named), list(tools), changed=False)
 
     def _select(
@@ -136,7 +130,7 @@ class ToolSelector:
     ) -> Flow[Selection]:
         offer = self._read_offer(tools)
         offered = offer.named
-        keys: Sequence[Hashable] = _prefix_keys(read_messages(raws)) if thread is None else [("thread", thread)]
+        keys: Sequence[Hashable] = self._prefixes.keys(raws) if thread is None else [("thread", thread)]
         before = next(filter(None, map(self._states.get, keys)), None)
         state, result, wanted = before or _State(), None, []
 
@@ -199,10 +193,3 @@ def _last_turns(raws: Sequence[Any]) -> list[list[Message]]:
                 break
             turns.append([])
     return [turn[::-1] for turn in reversed(turns)]
-
-
-def _prefix_keys(messages: Sequence[Message]) -> list[bytes]:
-    """A key for each start of the history, longest first. Results are left out, since collectors rewrite them."""
-    said = (message._replace(results=()) for message in messages if message.role in ("user", "assistant"))
-    keys = list(accumulate(said, lambda key, message: message.link(key), initial=b""))
-    return keys[:0:-1] or keys

@@ -1,6 +1,7 @@
 import asyncio
 import copy
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from openai import AsyncOpenAI, BadRequestError
@@ -183,6 +184,20 @@ def test_the_async_twin_drives_the_openai_client():
     assert {refusal.rule for refusal in server.refusals} == {"overflow"}
     assert server.accepted[-1].texts("tool")[-1] == page(0)
     assert gc.stats().failures == 0
+
+
+@pytest.mark.parametrize("waiting", ["acall", "aanswer"])
+def test_waiting_on_jev_holds_no_worker_thread(waiting):
+    async def three_at_once(prepare):
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
+        if waiting == "acall":
+            return await asyncio.gather(*(prepare.acall([user(WEATHER)], thread=name) for name in "abc"))
+        empty = await prepare.acall([])
+        return await asyncio.gather(*(empty.aanswer("find_tools", {"query": "weather"}) for _ in range(3)))
+
+    with FakeJev(hold_until=3) as jev, JevGC(jev=jev.settings) as gc:
+        asyncio.run(three_at_once(jev_prepare_step(TOOLS, top_k=1, gc=gc)))
+    assert (gc.stats().jev_requests, gc.stats().jev_failures, gc.stats().failures) == (3, 0, 0)
 
 
 def test_the_openai_example(monkeypatch, capsys):

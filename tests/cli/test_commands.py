@@ -87,6 +87,14 @@ def test_search_reads_a_catalog_and_skills(cli, tmp_path, monkeypatch):
     assert "No tool matched" in cli("search", "coffee").stderr
 
 
+def test_a_catalog_may_be_the_array_itself(cli, monkeypatch):
+    for name in ("JEV_CATALOG", "JEV_SKILLS"):
+        monkeypatch.setenv(name, json.dumps([{"name": name.lower(), "description": "Make tea. " * 50}]))
+    assert "jev_catalog" in cli("search", "tea").stdout
+    assert "jev_skills" in cli("search", "tea", "--kind", "skill").stdout
+    assert "is not JSON" in cli("search", "tea", "--catalog", '[{"name": ', code=1).stderr
+
+
 def test_search_shows_jev_s_probabilities(cli, monkeypatch):
     with FakeJev() as jev:
         for name, value in jev_variables(jev).items():

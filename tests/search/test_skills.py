@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from jevgc import InputError, JevSearch, SkillLibrary, ToolSelector, load_skills_from_dir
-from jevgc_core.search.library import LOAD_SKILL_SPEC
+from jevgc_core.search.skill_library import LOAD_SKILL_SPEC
 from tests.search.helpers import TOOLS, assistant, names, user
 
 CLEAN = "---\nname: pdf-forms\ndescription: Fill in PDF forms\n---\n# Steps\n\n---\nUse pypdf.\n"

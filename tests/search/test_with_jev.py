@@ -6,7 +6,7 @@ import json
 import pytest
 
 from jevgc import JevSearch, to_find_tools_result
-from jevgc_core.jev import JevSettings, connect, estimate_tokens
+from jevgc_core.jev import JevSettings, connect, jev_tokens
 from tests.fake_jev import BROKEN_MODES, FakeJev
 from tests.search.helpers import TOOLS, assistant, names, numbered, user
 
@@ -62,7 +62,7 @@ def test_past_a_limit_there_are_heats_and_a_final(items, limits):
     assert {name for options in asked for name in options} == {item["name"] for item in items}
     assert len(asked) > 2
     assert all(2 <= len(options) <= search.judge.limits.max_options for options in asked)
-    assert all(estimate_tokens(json.dumps(o, ensure_ascii=False)) < search.judge.limits.max_tokens for o in asked)
+    assert all(jev_tokens(json.dumps(o, ensure_ascii=False)) < search.judge.limits.max_tokens for o in asked)
     assert (result.hits[0].name, result.hits[0].probability) == (winner, 1)
 
 

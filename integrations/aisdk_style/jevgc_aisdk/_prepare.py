@@ -1,20 +1,20 @@
 """`jev_prepare_step`: the tools, and the messages, for each step of a loop."""
 
-import asyncio
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from jevgc import JevGC
+from jevgc import JevGC, adapters
 from jevgc_aisdk._toolbox import Toolbox
 from jevgc_core.collector import Request, View
-from jevgc_core.errors import SettingsError
 from jevgc_core.formats import format_of
 from jevgc_core.retry import Retries
 from jevgc_core.search.engine import JevSearch
-from jevgc_core.search.find_tools import FIND_TOOLS, FIND_TOOLS_SPEC, find_tools
+from jevgc_core.search.find_tools import FIND_TOOLS, FIND_TOOLS_SPEC
 from jevgc_core.search.selection import ToolSelector
+from jevgc_core.steps import Steps, arun, in_thread, run
 
 
 def jev_prepare_step(
@@ -53,22 +53,23 @@ class Step:
 
     def answer(self, name: str, arguments: str | Mapping[str, Any]) -> str | None:
         """The result of a call of `find_tools` or the recall tool. None for a tool of the caller's."""
-        return self._owner._answer(self._request, name, _parsed(arguments))
+        return run(self._owner._answer(self._request, name, _parsed(arguments)))
 
     async def aanswer(self, name: str, arguments: str | Mapping[str, Any]) -> str | None:
-        return await asyncio.to_thread(self.answer, name, arguments)
+        return await arun(self._owner._answer(self._request, name, _parsed(arguments)))
 
     def retry(self, error: Exception) -> "Step":
         """The step to send after the provider refused this one. It raises `error` if collecting cannot help."""
-        gc = self._owner.gc
-        if gc and self.view and (request := self._retries.after(error)):
-            view = gc.run(request)
-            if self._retries.helped(self.view, view):
-                return replace(self, messages=view.messages, view=view)
-        raise error
+        return run(self._retry(error))
 
     async def aretry(self, error: Exception) -> "Step":
-        return await asyncio.to_thread(self.retry, error)
+        return await arun(self._retry(error))
+
+    def _retry(self, error: Exception) -> "Steps[Step]":
+        if not (self._owner.gc and self.view):
+            raise error
+        view = yield from adapters.collect_again(self._owner.gc, self._retries, self.view, error)
+        return replace(self, messages=view.messages, view=view)
 
 
 class PrepareStep:
@@ -77,13 +78,11 @@ class PrepareStep:
     def __init__(
         self, tools: Any, always_active: Iterable[str], top_k: int, gc: JevGC | None, offer_find_tools: bool
     ) -> None:
-        if not isinstance(gc, JevGC | None):
-            raise SettingsError(f"gc must be a JevGC, not {type(gc).__name__}")
+        gc = adapters.checked(gc)
         if isinstance(tools, JevSearch):
             search, tools = tools, [item.original for item in tools.items]
         else:
-            search = JevSearch(jev={"enabled": False} if gc else None)
-            search.judge = gc.judge if gc else search.judge
+            search = adapters.search_for(gc) if gc else JevSearch()
         extras = [*([FIND_TOOLS_SPEC] if offer_find_tools else []), *([gc.recall_tool["function"]] if gc else [])]
         self.gc, self._toolbox = gc, Toolbox(tools, extras)
         always = self._toolbox.known(always_active, "always_active")
@@ -103,20 +102,7 @@ class PrepareStep:
         `system` is a system prompt that is not among them. `keep` names tools that this call must declare, such as
         a forced one. Without `thread`, a conversation is known by how it begins.
         """
-        format_of(messages)  # refuses anything but a list
-        gc, schemas, messages = self.gc, self._toolbox.schemas, list(messages)
-        keep = self._toolbox.known(keep, "keep")
-        history = (gc and gc.collector.guard(lambda: gc.restore(messages, thread))) or messages
-        selection = self._selector.select(history, schemas, thread=thread, keep=keep)
-        request = gc._request(messages, thread, selection.tools, system) if gc else Request(messages)
-        view = gc.run(request) if gc else None
-        if gc and view and view.collected:
-            selection = self._selector.select(history, schemas, thread=thread, keep=keep, cache_lost=True)
-            if selection.changed:
-                request = replace(request, tools=selection.tools, repeats=True)
-                view = gc.run(request)
-        tools = self._toolbox.objects(selection.tools)
-        return Step(selection.names, tools, view.messages if view else messages, view, self, request, Retries(request))
+        return run(self._step(messages, thread, system, keep))
 
     async def acall(
         self,
@@ -127,15 +113,30 @@ class PrepareStep:
         keep: Iterable[str] = (),
     ) -> Step:
         """The same, without blocking the event loop."""
-        return await asyncio.to_thread(self, messages, thread=thread, system=system, keep=keep)
+        return await arun(self._step(messages, thread, system, keep))
 
-    def _answer(self, request: Request, name: str, arguments: Mapping[str, Any]) -> str | None:
+    def _step(self, messages: Sequence[Any], thread: str | None, system: Any, keep: Iterable[str]) -> Steps[Step]:
+        format_of(messages)  # refuses anything but a list
+        gc, box, given = self.gc, self._toolbox, list(messages)
+        keep = box.known(keep, "keep")
+        history = gc and (yield in_thread(gc.collector.guard, partial(gc.restore, given, thread)))
+        choose = partial(adapters.select, self._selector, history or given, box.schemas, thread=thread, keep=keep)
+        if gc:
+            request, view, tools = yield from adapters.prepare(
+                gc, choose, lambda tools: gc.request(given, thread, tools=tools, system=system)
+            )
+        else:
+            request, view, tools = Request(given), None, (yield from choose())
+        shown = view.messages if view else given
+        return Step(box.names(tools), box.objects(tools), shown, view, self, request, Retries(request))
+
+    def _answer(self, request: Request, name: str, arguments: Mapping[str, Any]) -> Steps[str | None]:
         if name == FIND_TOOLS and name in self._toolbox.ours:
-            search = self._selector.search_among(self._toolbox.schemas)
-            return find_tools(search, arguments.get("query", ""), self._selector.top_k)
+            return (yield from adapters.find(self._selector, self._toolbox.schemas, arguments.get("query")))
         if self.gc and name in self._toolbox.ours:
             ref, query, offset = map(arguments.get, ("ref", "query", "offset"))
-            return self.gc.recall(ref, query, offset, request.thread, request.messages)
+            answer: str = yield in_thread(partial(self.gc.recall, ref, query, offset, request.thread), request.messages)
+            return answer
         return None
 
 

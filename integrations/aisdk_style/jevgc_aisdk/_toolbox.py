@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from jevgc_core.errors import InputError
-from jevgc_core.search.catalog import label_of, read_items
+from jevgc_core.search.catalog import label_of, read_items, schema_of
 
 Schema = Mapping[str, Any]
 
@@ -35,6 +35,9 @@ class Toolbox:
             raise InputError(f"{argument}: there is no tool named {unknown[0]!r}")
         return names
 
+    def names(self, schemas: Sequence[Schema]) -> list[str]:
+        return [name for schema in schemas if (name := label_of(schema)[0])]
+
     def objects(self, schemas: Sequence[Schema]) -> Any:
         if self._keyed:
             return {schema["name"]: self._objects[id(schema)] for schema in schemas}
@@ -52,8 +55,7 @@ def _schema(tool: Any, name: str | None) -> Schema:
         tool = getattr(tool, "tool", tool)
         schema = {"name": tool.name, **(dict(tool.spec) if tool.spec else {"type": tool.kind})}
     else:
-        (item,) = read_items([tool])
-        schema = {"name": item.name, "description": item.description, "parameters": item.parameters}
+        schema = schema_of(tool)
     return schema if name is None else {**schema, "name": name}
 
 

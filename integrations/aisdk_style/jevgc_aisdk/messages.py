@@ -7,7 +7,7 @@ from typing import Any
 from ai.types.messages import ContentOutput, Message
 
 from jevgc_core.formats import Fields, Format, register, to_json
-from jevgc_core.messages import Edit
+from jevgc_core.messages import Edit, Role
 
 
 class VercelFormat(Format):
@@ -19,6 +19,9 @@ class VercelFormat(Format):
     def is_system(self, raw: Any) -> bool:
         """An internal message is the application's own and is never sent, so it stays where it is."""
         return raw.role in ("system", "internal")
+
+    def role(self, raw: Any) -> Role | None:
+        return "system" if self.is_system(raw) else raw.role
 
     def write(self, raw: Any, edit: Edit) -> Any:
         parts = list(raw.parts)

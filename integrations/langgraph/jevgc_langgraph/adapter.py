@@ -1,30 +1,26 @@
 """What the node and the middleware share: their tools, and the way from a model call to its view."""
 
-import os
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from langchain.tools import ToolRuntime
 from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, StructuredTool
 
-from jevgc import JevGC
+from jevgc import JevGC, adapters
 from jevgc_core.collector import Request, View
 from jevgc_core.errors import InputError, SettingsError
+from jevgc_core.recent import Recent
 from jevgc_core.retry import Retries
-from jevgc_core.search.find_tools import FIND_TOOLS_SPEC, find_tools
-from jevgc_core.search.library import LOAD_SKILL_SPEC, SkillLibrary
-from jevgc_core.search.memory import Recent
-from jevgc_core.search.selection import ToolSelector
-from jevgc_core.search.selector_for import selector_for
+from jevgc_core.search.find_tools import FIND_TOOLS_SPEC
+from jevgc_core.search.skill_library import LOAD_SKILL_SPEC
+from jevgc_core.steps import Steps, run
 from jevgc_langgraph.messages import FORMAT
 from jevgc_langgraph.models import Schemas, traits
-from jevgc_langgraph.steps import Steps
 
 T = TypeVar("T")
-Skills = SkillLibrary | str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
 _OURS = {"jevgc": True}
 _REMEMBERED_CONVERSATIONS = 10_000
@@ -43,21 +39,12 @@ class ModelCall:
     keeps_originals: bool = True
 
 
-class Prepared(NamedTuple):
-    request: Request
-    view: View
-    tools: Sequence[Any]
-
-
 class Adapter:
     def __init__(
-        self, gc: JevGC | None, select_tools: bool | int | ToolSelector, skills: Skills | None, messages_key: str
+        self, gc: JevGC | None, select_tools: adapters.SelectTools, skills: adapters.Skills | None, messages_key: str
     ) -> None:
-        if not isinstance(gc, JevGC | None):
-            raise SettingsError(f"setting gc: must be a JevGC, such as JevGC(budget_tokens=32_000), not {gc!r}")
-        self.gc, self.messages_key = gc or JevGC(), messages_key
-        self.selector = selector_for(select_tools, self.gc.judge, self.gc.settings.recall_tool_name)
-        self.skills = skills if isinstance(skills, SkillLibrary | None) else SkillLibrary(skills)
+        self.gc, self.messages_key = adapters.checked(gc) or JevGC(), messages_key
+        self.selector, self.skills = adapters.selector_for(self.gc, select_tools), adapters.library_for(skills)
         self._schemas = Schemas()
         self._offered: Recent[Sequence[Any]] = Recent(_REMEMBERED_CONVERSATIONS)
         self.recall_tool = _tool(self.gc.recall_tool["function"], self._recall)
@@ -101,17 +88,12 @@ class Adapter:
             return call.tools
         history = FORMAT.unfold(call.messages)
         self._offered.put(_conversation(thread, history), call.tools)
-        options: dict[str, Any] = {
-            "tools": call.tools,
-            # Subgraphs share their parent's thread, so the first words tell them apart.
-            "thread": thread and (thread, self.gc.collector.name_of(None, history, FORMAT)),
-            "keep": [self.recall_tool.name, *call.forced],
-            "cache_lost": cache_lost,
-        }
-        selection = yield partial(self.selector.select, **options), partial(self.selector.aselect, **options), history
-        return list(selection.tools)
+        # Subgraphs share their parent's thread, so the first words tell them apart.
+        name = thread and (thread, self.gc.collector.name_of(None, history, FORMAT))
+        options = {"thread": name, "keep": [self.recall_tool.name, *call.forced], "cache_lost": cache_lost}
+        return (yield from adapters.select(self.selector, history, call.tools, **options))
 
-    def request(self, call: ModelCall, tools: Sequence[Any], thread: str | None) -> Request:
+    def request(self, call: ModelCall, thread: str | None, tools: Sequence[Any]) -> Request:
         window, keep_thinking = traits(call.model, call.settings)
         try:
             messages, schemas = self.hinted(call.messages), self._schemas.of(tools, call.response_format)
@@ -129,16 +111,8 @@ class Adapter:
             keep_thinking=keep_thinking,
         )
 
-    def prepare(self, call: ModelCall, thread: str | None) -> Steps[Prepared]:
-        tools = yield from self.select(call, thread)
-        request = self.request(call, tools, thread)
-        view = yield self.gc.run, self.gc.arun, request
-        if self.selector and view.collected:
-            fewer = yield from self.select(call, thread, cache_lost=True)
-            if list(map(id, fewer)) != list(map(id, tools)):
-                tools, request = fewer, replace(self.request(call, fewer, thread), repeats=True)
-                view = yield self.gc.run, self.gc.arun, request
-        return Prepared(request, view, tools)
+    def prepare(self, call: ModelCall, thread: str | None) -> Steps[adapters.Prepared]:
+        return adapters.prepare(self.gc, partial(self.select, call, thread), partial(self.request, call, thread))
 
     def send(self, request: Request, view: View, attempt: Callable[[list[Any]], Steps[T]]) -> Steps[T]:
         """Call the model with the view, and with another while the provider's refusal can be helped."""
@@ -147,11 +121,7 @@ class Adapter:
             try:
                 return (yield from attempt(view.messages))
             except Exception as error:
-                if (again := retries.after(error)) is None:
-                    raise
-                refused, view = view, (yield self.gc.run, self.gc.arun, again)
-                if not retries.helped(refused, view):
-                    raise
+                view = yield from adapters.collect_again(self.gc, retries, view, error)
 
     def _recall(
         self, runtime: ToolRuntime[Any, Any], ref: Any = None, query: Any = None, offset: Any = 0, **_: Any
@@ -161,13 +131,10 @@ class Adapter:
         return self.gc.library.recall(name, ref, query, offset, messages, FORMAT)
 
     def _find_tools(self, runtime: ToolRuntime[Any, Any], query: Any = "", **_: Any) -> str:
-        """Searches only what the last model call offered, so that a tool the application removed stays unknown."""
         assert self.selector
         history = FORMAT.unfold(self.messages_of(runtime.state))
         offered = self._offered.get(_conversation(thread_of(runtime.config), history))
-        if offered is None:
-            return "The search was interrupted. Please search again."
-        return find_tools(self.selector.search_among(offered), query, self.selector.top_k)
+        return run(adapters.find(self.selector, offered, query))
 
     def _load_skill(self, name: Any = "", **_: Any) -> str:
         assert self.skills

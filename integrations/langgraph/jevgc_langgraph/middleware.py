@@ -6,10 +6,10 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 
 from jevgc import JevGC
-from jevgc_core.search.selection import ToolSelector
-from jevgc_langgraph.adapter import Adapter, ModelCall, Skills, thread_name
+from jevgc.adapters import SelectTools, Skills
+from jevgc_core.steps import Steps, arun, run
+from jevgc_langgraph.adapter import Adapter, ModelCall, thread_name
 from jevgc_langgraph.models import count_billed, forced_tools
-from jevgc_langgraph.steps import Steps, arun, run
 
 
 class JevMiddleware(AgentMiddleware[Any, Any]):
@@ -22,7 +22,7 @@ class JevMiddleware(AgentMiddleware[Any, Any]):
     """
 
     def __init__(
-        self, gc: JevGC | None = None, *, select_tools: bool | int | ToolSelector = False, skills: Skills | None = None
+        self, gc: JevGC | None = None, *, select_tools: SelectTools = False, skills: Skills | None = None
     ) -> None:
         super().__init__()
         self._adapter = Adapter(gc, select_tools, skills, "messages")

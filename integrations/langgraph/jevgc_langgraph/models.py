@@ -9,8 +9,8 @@ from langchain_core.runnables import RunnableBinding
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
+from jevgc_core.recent import Recent
 from jevgc_core.retry import count_usage
-from jevgc_core.search.memory import Recent
 from jevgc_core.stats import Tally
 
 _REMEMBERED_SCHEMAS = 20_000

@@ -12,14 +12,14 @@ from langchain_core.tools import tool as as_tool
 from langgraph.types import Overwrite
 
 from jevgc import JevGC
+from jevgc.adapters import SelectTools, Skills
 from jevgc_core.collector import Request, View
 from jevgc_core.errors import SettingsError
-from jevgc_core.search.selection import ToolSelector
+from jevgc_core.steps import Steps, arun, run
 from jevgc_langgraph import carried, channels
-from jevgc_langgraph.adapter import Adapter, ModelCall, Skills, thread_of
+from jevgc_langgraph.adapter import Adapter, ModelCall, thread_of
 from jevgc_langgraph.messages import FORMAT, as_messages
 from jevgc_langgraph.models import count_billed
-from jevgc_langgraph.steps import Steps, arun, run
 
 Update = dict[str, Any]
 
@@ -58,7 +58,7 @@ class JevContextNode(_Node):
         system: str | SystemMessage | None = None,
         output_key: str | None = None,
         messages_key: str = "messages",
-        select_tools: bool | int | ToolSelector = False,
+        select_tools: SelectTools = False,
         skills: Skills | None = None,
     ) -> None:
         super().__init__("jev_context", self._collect)
@@ -133,7 +133,7 @@ class JevContextNode(_Node):
             invoke, ainvoke = partial(model.invoke, config=config), partial(model.ainvoke, config=config)
             return (yield invoke, ainvoke, [*self._system, *messages])
 
-        reply = yield from adapter.send(adapter.request(call, tools, thread), View(shown, 0, 0), attempt)
+        reply = yield from adapter.send(adapter.request(call, thread, tools), View(shown, 0, 0), attempt)
         count_billed(self.gc.collector.tally, [reply])
         return {adapter.messages_key: [reply]}
 

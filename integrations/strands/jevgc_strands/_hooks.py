@@ -1,9 +1,9 @@
 """The hook provider: each model call gets a view, and `agent.messages` keeps the originals."""
 
 import asyncio
-import os
-from collections.abc import AsyncGenerator, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
@@ -13,19 +13,17 @@ from strands.middleware import InvokeModelContext, InvokeModelStage, MiddlewareN
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
-from jevgc import JevGC
-from jevgc_core.collector import Request, View
-from jevgc_core.errors import SettingsError
+from jevgc import JevGC, adapters
+from jevgc.adapters import Prepared, SelectTools, Skills
+from jevgc_core.collector import Request
 from jevgc_core.retry import Retries, count_usage
-from jevgc_core.search.find_tools import FIND_TOOLS_SPEC, afind_tools
-from jevgc_core.search.library import LOAD_SKILL_SPEC, SkillLibrary
-from jevgc_core.search.selection import ToolSelector
-from jevgc_core.search.selector_for import selector_for
+from jevgc_core.search.find_tools import FIND_TOOLS_SPEC
+from jevgc_core.search.skill_library import LOAD_SKILL_SPEC
+from jevgc_core.steps import Steps, arun, in_thread
 from jevgc_strands._context import billed, messages_of, request_of, required_tools, split_history, with_hints
 from jevgc_strands._tools import Answer, Schema, add_tools
 from jevgc_strands._window import stop_default_window
 
-Skills = SkillLibrary | str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 Send = MiddlewareNext[InvokeModelContext, TypedEvent]
 
 
@@ -47,13 +45,10 @@ class JevHooks(HookProvider):
     """
 
     def __init__(
-        self, gc: JevGC | None = None, *, select_tools: bool | int | ToolSelector = False, skills: Skills | None = None
+        self, gc: JevGC | None = None, *, select_tools: SelectTools = False, skills: Skills | None = None
     ) -> None:
-        if not isinstance(gc, JevGC | None):
-            raise SettingsError(f"gc must be a JevGC, not {type(gc).__name__}")
-        self.gc = gc or JevGC()
-        self._selector = selector_for(select_tools, self.gc.judge, self.gc.settings.recall_tool_name)
-        self._skills = skills if isinstance(skills, SkillLibrary | None) else SkillLibrary(skills)
+        self.gc = adapters.checked(gc) or JevGC()
+        self._selector, self._skills = adapters.selector_for(self.gc, select_tools), adapters.library_for(skills)
         self._last: WeakKeyDictionary[Agent, _LastCall] = WeakKeyDictionary()
         self._tools: list[tuple[Schema, Answer]] = [(self.gc.recall_tool["function"], self._recall)]
         if self._selector:
@@ -80,60 +75,51 @@ class JevHooks(HookProvider):
         self._last[agent].history = None  # the application may have swapped the conversation
 
     async def _call_model(self, context: InvokeModelContext, send: Send) -> AsyncGenerator[TypedEvent, None]:
-        prepared = await self._prepare(context)
+        prepared = await arun(self._prepare(context))
         if prepared is None:
             async for event in send(context):
                 yield event
             return
-        request, view = prepared
+        request, view, tools = prepared
         retries = Retries(request)
         while True:
             try:
-                async for event in send(context.replace(messages=messages_of(view), tool_specs=list(request.tools))):
+                async for event in send(context.replace(messages=messages_of(view), tool_specs=list(tools))):
                     if isinstance(event, ModelStopReason):
                         count_usage(self.gc.collector.tally, *billed(event["stop"][2]))
                     yield event
                 return
             except Exception as error:
-                if (again := retries.after(error)) is None:
-                    raise
-                refused, view = view, await self.gc.arun(again)
-                if not retries.helped(refused, view):
-                    raise
+                view = await arun(adapters.collect_again(self.gc, retries, view, error))
 
-    async def _prepare(self, context: InvokeModelContext) -> tuple[Request, View] | None:
+    def _prepare(self, context: InvokeModelContext) -> Steps[Prepared | None]:
         """None if the call is to go out as it is."""
         try:
             if context.model.stateful:  # the provider holds the history
                 return None
             agent = cast(Agent, context.agent)
             history, passing = split_history(context)
-            hinted = (
-                with_hints(history, await asyncio.to_thread(self._skills.hints, history)) if self._skills else history
-            )
+            hinted = with_hints(history, (yield in_thread(self._skills.hints, history))) if self._skills else history
             self._last[agent] = _LastCall(hinted, context.tool_specs)
-            tools = await self._select(context, history)
-            request = request_of(context.replace(tool_specs=tools), self.thread_of(agent), hinted, passing)
-            view = await self.gc.arun(request)
-            if view.collected and (fewer := await self._select(context, history, cache_lost=True)) != tools:
-                request = replace(request, tools=fewer, repeats=True)
-                view = await self.gc.arun(request)
-            return request, view
+
+            def request_for(tools: Sequence[ToolSpec]) -> Request:
+                return request_of(context.replace(tool_specs=list(tools)), self.thread_of(agent), hinted, passing)
+
+            return (yield from adapters.prepare(self.gc, partial(self._select, context, history), request_for))
         except Exception as error:
             self.gc.collector.tally.failed("to read a Strands model call", error)
             return None
 
-    async def _select(self, context: InvokeModelContext, history: Messages, cache_lost: bool = False) -> list[ToolSpec]:
+    def _select(self, context: InvokeModelContext, history: Messages, cache_lost: bool) -> Steps[Sequence[ToolSpec]]:
         if not self._selector:
             return context.tool_specs
-        selection = await self._selector.aselect(
-            history,
-            context.tool_specs,
-            thread=self.thread_of(cast(Agent, context.agent)),
-            keep=[self.gc.settings.recall_tool_name, *required_tools(context)],
-            cache_lost=cache_lost,
+        thread = self.thread_of(cast(Agent, context.agent))
+        keep = [self.gc.settings.recall_tool_name, *required_tools(context)]
+        return (
+            yield from adapters.select(
+                self._selector, history, context.tool_specs, thread=thread, keep=keep, cache_lost=cache_lost
+            )
         )
-        return selection.tools
 
     async def _recall(self, agent: Agent, arguments: Mapping[str, Any]) -> str:
         ref, query, offset = map(arguments.get, ("ref", "query", "offset"))
@@ -143,9 +129,7 @@ class JevHooks(HookProvider):
 
     async def _find_tools(self, agent: Agent, arguments: Mapping[str, Any]) -> str:
         assert self._selector
-        if (tools := self._last[agent].tools) is None:
-            return "The search was interrupted. Please search again."
-        return await afind_tools(self._selector.search_among(tools), arguments.get("query", ""), self._selector.top_k)
+        return await arun(adapters.find(self._selector, self._last[agent].tools, arguments.get("query")))
 
     async def _load_skill(self, agent: Agent, arguments: Mapping[str, Any]) -> str:
         assert self._skills

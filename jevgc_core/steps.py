@@ -1,12 +1,20 @@
 """One body for sync and async: a generator says what to call, and a driver calls it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Generator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-Steps = Generator[tuple[Callable[[Any], Any], Callable[[Any], Awaitable[Any]], Any], Any, T]
-"""Yields a function, its async twin and their argument. It is sent the result, or thrown the error."""
+Action = tuple[Callable[[Any], Any], Callable[[Any], Awaitable[Any]], Any]
+"""A function, its async twin and their argument."""
+Steps = Generator[Action, Any, T]
+"""It is sent the result of each action, or thrown its error."""
+
+
+def in_thread(function: Callable[[Any], Any], argument: Any) -> Action:
+    """For local work that would stall an event loop. A wait on the network needs a real twin."""
+    return function, lambda given: asyncio.to_thread(function, given), argument
 
 
 def run(steps: Steps[T]) -> T:
