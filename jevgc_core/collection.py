@@ -82,6 +82,8 @@ def _plan(turn: Turn, reserve: int) -> tuple[Plan, Step | None]:
     for _ in range(HOST_TRIES):
         plan = apply_rules(turn, frozen, reserve + host_tokens)
         rank_open(turn, plan, turn.verdicts)
+        if turn.shallow and all(step.number in plan.kept for step in turn.layout.live):
+            return plan, None
         host = _choose_host(turn, plan)
         if frozen and (host is None or (host_tokens and plan.cramped)):
             frozen = host_tokens = 0  # a new page has nowhere to go, so the ledger is written anew
@@ -191,7 +193,12 @@ def _moves(turn: Turn, plan: Plan, record: Record, leaving: Sequence[Step], show
     for item, (how, _) in showing.items():
         if item.slot != TEXT and how != "ledger":
             why = f"{plan.caps[item][1]}; {record.reason}" if item in plan.caps else None
-            move(item, _TIERS.get(how, Tier.HOT), why or ("pinned" if turn.is_pinned(item) else "rehydrated"))
+            move(
+                item,
+                _TIERS.get(how, Tier.HOT),
+                why
+                or ("pinned" if turn.is_pinned(item) else "rehydrated" if item.ref in turn.revived else record.reason),
+            )
     for number in plan.kept.keys() & record.back:
         for item in turn.history.steps[number].texts:
             move(item, Tier.HOT, "its step was brought back")

@@ -82,6 +82,9 @@ class Decision:
             if item and (layout.tier(item) is Tier.COLD or (item.role == "tool" and layout.how(item) != "whole")):
                 turn.reopens = True
                 return "an item was pinned or rehydrated"
+        if turn.fills and layout.gone and turn.budget > 1.5 * layout.collection.budget:
+            turn.reopens = turn.regrows = True
+            return "the budget has grown"
         return None
 
     def _is_new_turn(self) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from jevgc_core import policy
+from jevgc_core import policy, reminders
 from jevgc_core.digest import GAP, Outline, Part, fit, prose_outline, weights
 from jevgc_core.digest.outline import Piece
 from jevgc_core.history import TEXT, Item, Step
@@ -12,7 +12,6 @@ from jevgc_core.rules import changes_something, describe, error_of, is_stale
 from jevgc_core.turn import Turn, size_words
 
 CALL_CHARS, ACTION_CHARS = 90, 130
-ERRORS_OF_EARLIER_TASKS = 5
 MAX_WINDOW_CHARS = 400_000
 TINY_RESULT_TOKENS = 25
 _TAG = re.compile(r"<(\w+)>(?=[^<\n]+</\1>)|</?[a-z_]+>")
@@ -47,6 +46,8 @@ def _quoted(text: str, ref: str | None) -> str:
 class _Story:
     """The candidates for the ledger, as parts to choose from and the way to print each."""
 
+    quoted: set[str]
+    """User messages that the page gives whole, apart from the story."""
     parts: list[Part] = field(default_factory=list)
     rows: list[tuple[int, str]] = field(default_factory=list)
     """Per part: its step, and what goes before its text."""
@@ -74,15 +75,19 @@ def write_ledger(
     span = f"steps {folded[0].number}-{folded[-1].number}" if len(folded) > 1 else f"step {folded[0].number}"
     place = ", in place of this call's result" if with_tools else ""
     head = f"[Ledger of {span} ({size_words(size)}){place}. Full list: {turn.how_to_recall(index_ref)}]"
-    errors = _errors(folded, (tokens - count(head)) * policy.ERRORS_OF_LEDGER, turn) if with_tools else {}
-    story = _Story()
+    room = tokens - count(head)
+    user_room = min(room * policy.USER_OF_LEDGER, max(policy.USER_TOKENS, turn.budget * policy.USER))
+    quoted = reminders.user_messages(turn, folded, user_room)
+    errors = reminders.errors(turn, folded, room * policy.ERRORS_OF_LEDGER) if with_tools else {}
+    story = _Story({item.text for item in quoted})
     for step in _window(folded, tokens):
         _add_step(turn, story, step, with_tools)
 
     def compose(texts: list[str]) -> str:
         told = "\n".join(story.tell(texts))
-        untold = [line for error, line in errors.items() if not error or error not in told]
-        return "\n".join([head, *(["Earlier errors:", *untold] if untold else []), told]).rstrip()
+        untold = [line for error, line in errors.items() if error not in told]
+        lists = (("The user said:", [*quoted.values()]), ("Errors:", untold))
+        return "\n".join([head, *(line for title, lines in lists if lines for line in (title, *lines)), told]).rstrip()
 
     return fit(story.parts, turn.focus, tokens, count, compose, visible=visible, price=weights.LEDGER_PRICE)
 
@@ -113,7 +118,7 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
 
     for index, entry in enumerate(turn.history.entries[step.start : step.end], step.start):
         role, text = entry.message.role, entry.message.text
-        if text and role in ("user", "assistant"):
+        if text and (role == "assistant" or (role == "user" and text not in story.quoted)):
             if (index, TEXT) not in step.told:
                 step.told[index, TEXT] = prose_outline(text)
             own = weights.FINAL_ANSWER if step.spoken else weights.AGENT_SAID
@@ -141,24 +146,3 @@ def _add_result(turn: Turn, story: _Story, step: Step, item: Item, weight: float
         weight *= weights.DATA_RESULT if outline.data else weights.TEXT_RESULT
         weight *= min(max(weights.SHORT_RESULT_TOKENS / item.tokens, 0.6), 6.0) ** 0.5
         story.add(step, "", Part(outline, weight, under=told, names=current))
-
-
-def _errors(folded: Sequence[Step], tokens: float, turn: Turn) -> dict[str, str]:
-    """A line for each distinct error, newest first while they fit, and a count of the rest."""
-    repeats: dict[str, list[Item]] = {}
-    for step in reversed(folded):
-        for item in step.results:
-            if error := error_of(item):
-                repeats.setdefault(error, []).append(item)
-    lines: dict[str, str] = {}
-    outdated = 0
-    for error, items in repeats.items():
-        times = f", {len(items)} times" if len(items) > 1 else ""
-        line = f"- step {items[0].step}, {items[0].source}{times}: {error} [{items[0].ref}]"
-        tokens -= turn.history.count(line)
-        outdated += turn.task is not None and items[0].step < turn.task.step
-        if outdated > ERRORS_OF_EARLIER_TASKS or (tokens < 0 and (lines or tokens < -40)):
-            lines[""] = f"- and {sum(len(v) for k, v in repeats.items() if k not in lines)} failed calls before"
-            break
-        lines[error if len(items) == 1 else f"{error}\0"] = line  # a count is shown even beside the error itself
-    return lines

@@ -16,11 +16,16 @@ DIALOGUE = 0.1  # older user messages, with the answers before them
 DIALOGUE_TOKENS = 3500  # or this many tokens, if that is more
 VOUCHED = 0.25  # what Jev wants kept verbatim
 WARM = 0.04  # steps with digests in place
+WARM_IF_SMALL = 0.09  # or this, up to WARM_TOKENS, so that a small budget has room for one
+WARM_TOKENS = 400
 DIGEST = 0.06  # one digest
 DIGEST_OF_ORIGINAL = 0.5  # and at most this share of its original
 LEDGER = 0.5  # all the ledger's pages
 LEDGER_MERGED = 0.85  # the share of that which a merged ledger may fill
-ERRORS_OF_LEDGER = 0.1  # the share of a page that is set aside for errors
+ERRORS_OF_LEDGER = 0.45  # the most of a page that errors take
+USER = 0.03  # folded user messages that a page quotes whole
+USER_TOKENS = 800  # or this many tokens, if that is more
+USER_OF_LEDGER = 0.4  # and at most this share of the page
 RECALLED = 0.06  # passages recalled for a user's question
 HEADROOM = 0.2  # left free, so that the next call need not collect again
 ROOM_AFTER_MINOR = 0.12  # a minor collection that leaves less becomes a major one
@@ -43,7 +48,7 @@ TASK_FOCUS = 0.9  # the weight of the task's words
 STEP_FOCUS = 0.7  # of the newest step's
 USED_STEPS = 40  # how far back the agent's own values count as in use
 HALF_WEIGHT_AGE = 25  # in steps
-RANKED_STEPS = 60  # open steps beyond this many are folded unranked
+RANKED_STEPS = 120  # open steps beyond this many are folded unranked
 
 # Automatic recall
 QUESTION_MATCH = 0.6  # the share of a question's weight that a passage must hold

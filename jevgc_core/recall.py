@@ -1,5 +1,6 @@
 """Giving originals back: when the model asks, and when the user's question shows that it will need them."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +16,11 @@ from jevgc_core.search.text import terms
 
 SHORTLIST = 10
 MAX_QUERY_CHARS = 800
-MAX_STATEMENT_TERMS = 12
+MAX_STATEMENT_CHARS = 240
+RARE_TEXTS, RARE_SHARE = 3, 0.1
+QUOTED_TERMS, QUOTED_PAIRS = 6, 0.4
+# A capitalised word within a sentence, an id, or a word in a script that has no capitals to go by.
+_NAMED = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я]\w{2,}|\b(?=\w*\d)[\w-]{4,}|[\u0590-\u1cff\u2e80-\ud7ff]+")
 _QUESTION = re.compile(r"[^.!?？\n]{1,400}[?？]")
 _ASKS = re.compile(r"[?？؟]|\b(?:what|which|who|when|where|remind|recall|again|earlier|tell me)\b", re.IGNORECASE)
 _ABOUT_ASKING = frozenset(
@@ -122,23 +127,35 @@ def asked_about(layout: Layout, index: Index, hidden: dict[str, Item], staying: 
         text = " ".join(_QUESTION.findall(text[-4 * MAX_QUERY_CHARS :])[-3:])
     query = [term for term in terms(text) if term not in _ABOUT_ASKING]
     asks = bool(_ASKS.search(text))
-    if not query or (len(query) > MAX_STATEMENT_TERMS and not asks):
+    if not query or (len(text) > MAX_STATEMENT_CHARS and not asks):
         return []
     shelf = shelf_of(layout, index, hidden)
     refs, weights = shelf.shortlist(query, SHORTLIST)
-    if len(weights) < 2 and not (weights.keys() & terms(" ".join(values_in(text)))):
+    rare = math.log(1 + len(hidden) / max(RARE_TEXTS, len(hidden) * RARE_SHARE))
+    distinctive = {term for term, weight in weights.items() if weight >= rare}
+    named = distinctive.intersection(terms(" ".join(_NAMED.findall(text))))
+    shown = "\n".join(text for text in layout.visible_texts(staying) if text is not question.text)
+    if named and not asks:  # a statement calls only for what the prompt no longer mentions at all
+        named -= set(terms(shown))
+    if not named and len(weights) < 2:
         return []
     # A word that occurs nowhere is likelier a way of asking than a thing asked for.
     absent = policy.ABSENT_WORD * max(weights.values()) * len(set(query) - weights.keys())
     known = sum(weights.values()) / (sum(weights.values()) + absent)
     needed = (policy.QUESTION_MATCH if asks else policy.STATEMENT_MATCH) / known
-    if needed > 1:
+    if needed > 1 and not named:
         return []
-    found = [p for p in shelf.passages([r for r in refs if r != question.ref], query, weights) if p.coverage >= needed]
+
+    def is_clear(passage: Passage) -> bool:
+        """It holds something that few texts do and that the user named or asked enough about, or the user quotes it."""
+        held = distinctive.intersection(terms(f"{original_of(hidden[passage.ref]).label} {passage.text}"))
+        quoted = len(query) > QUOTED_TERMS and passage.score - passage.coverage >= QUOTED_PAIRS
+        return bool(held & named) or (passage.coverage >= needed and (bool(held) or quoted))
+
+    found = list(filter(is_clear, shelf.passages([ref for ref in refs if ref != question.ref], query, weights)))
     if not found:
         return []
 
-    shown = "\n".join(text for text in layout.visible_texts(staying) if text is not question.text)
     in_view = next(iter(passages(query, weights, [("", "", shown)])), Passage(0, 0, "", "")).score
     visible = values_in(shown)
     bar = max(found[0].score * policy.NEAR_BEST, in_view)

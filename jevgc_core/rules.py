@@ -31,7 +31,17 @@ _ERROR_START = re.compile(
     r"\s*(?:<\w+>\s*)*(?:error\b|exception\b|failed\b|fatal\b|[\w.]{1,80}(?:Error|Exception):)", re.I
 )
 _LONG_PATH = re.compile(r"(?<![\w./:-])[\w./-]{30,300}(?=(?:/[\w.-]+){2})")
-_EDGE_CHARS = 4000
+_BRIEF_FAILURE = re.compile(
+    r"\A\W{0,3}(?:error|fatal|uncaught|panic|unable to|could not|cannot|can't|timed? ?out)\b"
+    r"|\A\W*(?:HTTP\S*|status\W*)\s*[45]\d\d\b|\A[45]\d\d [A-Z]|\A[\w.]+(?:Error|Exception)\b"
+    r"|permission denied|access denied|command not found|no such file|connection (?:refused|reset)|timed out"
+    r"|rate limit exceeded|segmentation fault|unauthori[sz]ed|npm ERR!|an error occurred"
+    r"|\bfailed (?:to|with)\b|\A[\d:.,TZ \[\]-]{8,30}(?:ERROR|FATAL)\b"
+    r"""|["'](?:status["']: ?["'](?:error|fail)|(?:success|ok)["']: ?false)""",
+    re.IGNORECASE,
+)
+_STACK_TRACE = re.compile(r"(?:Error|Exception)\b[^\n]*\n\s+at \S")
+_BRIEF_CHARS, _EDGE_CHARS = 400, 4000
 ERROR_CHARS = 160
 
 
@@ -62,16 +72,20 @@ def _error_line(text: str, flagged: bool) -> str:
     if len(text) < 2000 and "rror" in text and (wrapped := _WRAPPED_ERROR.search(text, 0, 300)):
         value = _VALUE_END.split(text[wrapped.end() :], maxsplit=1)[0]
         return " ".join(re.sub(r"\\+[nt]?", " ", value).split()).strip("\"'{}[], ")
-    says_so = _ERROR_START.match(start)
-    if not (flagged or says_so or f"\n{TRACEBACK}" in f"\n{edges}" or _FAILED_EXIT.search(f"{start}\n{text[-80:]}")):
+    says_so = _ERROR_START.match(start) or (len(text) <= _BRIEF_CHARS and _BRIEF_FAILURE.search(text))
+    traced = f"\n{TRACEBACK}" in f"\n{edges}" or _STACK_TRACE.search(text, 0, 600)
+    if not (flagged or says_so or traced or _FAILED_EXIT.search(f"{start}\n{text[-80:]}")):
         return ""
     lines = [line for line in map(str.strip, edges.splitlines()) if line]
     errors = [line for line in lines if ERROR_LINE.match(line)]
-    if errors and not (says_so and TRACEBACK not in edges):
+    if causes := [line for line in errors if line.startswith("Caused by")]:
+        return causes[-1]
+    if errors and (traced or not says_so):
         return max(reversed(errors), key=Counter(errors).__getitem__)  # the commonest, else the last
     words = [line for line in lines if not (line[0] == "<" and line[-1] == ">") and not _FAILED_EXIT.match(line)]
-    # A bare exit code, as from a search with no hit, is an outcome and not an error to remember.
-    return (words[0] if flagged or says_so else words[-1]) if words else "failed" * flagged
+    if not words:  # a bare exit code, as from a search with no hit, is an outcome and not an error to remember
+        return "failed" * flagged
+    return " ".join(words[:3]) if flagged or says_so or traced else words[-1]
 
 
 @lru_cache(maxsize=256)

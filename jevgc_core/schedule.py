@@ -7,7 +7,8 @@ The rent follows from the history and its records, so every process reckons alik
 from typing import NamedTuple
 
 from jevgc_core import policy
-from jevgc_core.tiers import WORKING_STEPS, Plan, apply_rules, dialogue_tokens, hot_tokens
+from jevgc_core.history import Step
+from jevgc_core.tiers import WORKING_STEPS, Plan, apply_rules, dialogue_tokens, digest_tokens, hot_tokens
 from jevgc_core.turn import Turn
 
 RECKON_EVERY = 3
@@ -30,6 +31,9 @@ def is_due(turn: Turn, tokens: int) -> str | None:
         return None  # this very prompt has been collected as far as it goes
     if tokens > turn.budget and tokens > turn.limit():
         return "over the budget"
+    if turn.settings.tools and last.length < len(turn.history) and (step := _early_step(turn)):
+        turn.shallow = step.number
+        return "a tool is collected early"
     # Rent grows slowly, so it is not worth reckoning on every call.
     if turn.fills or not (layout.live[-1].spoken or turn.cache_lost or len(turn.history.steps) % RECKON_EVERY == 0):
         return None
@@ -49,6 +53,8 @@ def is_due(turn: Turn, tokens: int) -> str | None:
 
 def choose_plan(turn: Turn, reserve: int = 0) -> Plan:
     """A minor collection, unless the older part has to change or has paid enough rent for a major one."""
+    if turn.shallow and not (plan := apply_rules(turn, turn.shallow, reserve)).cramped:
+        return plan
     minor, major = _minor_start(turn), _major_start(turn)
     if minor > major:
         small, large = _forecast(turn, minor), _forecast(turn, major)
@@ -59,6 +65,15 @@ def choose_plan(turn: Turn, reserve: int = 0) -> Plan:
                 return plan
     plan = apply_rules(turn, major, reserve)
     return apply_rules(turn, 0, reserve) if major and plan.cramped else plan
+
+
+def _early_step(turn: Turn) -> Step | None:
+    """The oldest step in hand, if it still shows a large result of a tool that is collected early."""
+    layout = turn.layout
+    if len(layout.live) <= WORKING_STEPS or (step := layout.live[-WORKING_STEPS]).number < _minor_start(turn):
+        return None
+    early = (item for item in step.results if turn.is_early(item) and not turn.is_pinned(item))
+    return step if any(layout.tokens(item) > digest_tokens(turn, item) for item in early) else None
 
 
 def _major_start(turn: Turn) -> int:

@@ -13,6 +13,7 @@ WORKING_STEPS = 3
 MIN_LEDGER_TOKENS = 90
 REVIVED_STEPS = 3
 FILLED_SHARE = 0.4
+MAX_REGROWN_STEPS = 2000
 SMALL_BUDGET = 16_000
 
 
@@ -100,9 +101,13 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
         0.6 if turn.fills else 1
     )
     if plan.ledger:
+        leaving = sum(layout.size(step) for step in layout.live if step.number not in plan.kept)
+        share = min(share, leaving + MIN_LEDGER_TOKENS)
         more = max(0.0, min(share - plan.ledger, plan.room - min(headroom, plan.room * 0.6)))
         plan.ledger, plan.room = plan.ledger + more, plan.room - more
 
+    if turn.regrows:
+        others = [step for step in steps[:-MAX_REGROWN_STEPS:-1] if step.number not in layout.hosts]
     newest = True
     for step in others:
         if step.number in plan.kept or step.spoken or all(is_stale(item, turn.history) for item in step.results):
@@ -110,7 +115,7 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
         before = plan.room
         newest = newest and turn.is_recent(step) and keep(step, min(hot_tokens(turn) - recent, plan.room - headroom))
         recent += int(before - plan.room)
-        if not newest:
+        if not newest and step.number not in layout.gone:
             plan.open.append(step)
     digests = sum(layout.size(step) for step in old[1:] if step.number not in layout.hosts and not step.spoken)
     plan.warm = max(0.0, min(plan.room - headroom, budget * policy.VOUCHED - digests))
@@ -131,22 +136,25 @@ def rank_open(turn: Turn, plan: Plan, verdicts: dict[str, float]) -> None:
     for number, chance in judged.items():
         scores[number] += chance - middle
 
-    room, hot, warm = plan.warm, turn.budget * policy.VOUCHED, turn.budget * policy.WARM
+    room, hot, warm = plan.warm, turn.budget * policy.VOUCHED, _warm_tokens(turn)
+    spare = plan.ledger / 2  # the ledger seldom fills its room, and what stays needs none of it
     for number in sorted(scores, key=lambda number: -scores[number]):
         step, caps = turn.history.steps[number], {}
         size = full_size(turn, step, {})
-        if judged.get(number, 0) > threshold and size <= min(room, hot):
+        if judged.get(number, 0) > threshold and size <= min(room + spare, hot):
             hot -= size
         else:
             reason = f"aged; Jev gave {judged[number]:.2f}" if number in judged else "aged"
             caps = {item: (digest_tokens(turn, item), reason) for item in step.results}
             size = full_size(turn, step, caps)
             # The ledger tells a step of small results more briefly, and has more room for a very large one.
-            if size > min(room, warm) or not 0.3 < size / turn.layout.size(step) < 0.7:
+            least = 0.3 if any(turn.outline(item).data for item in step.results) else 0.15
+            if size > min(room + spare / 2, warm) or not least < size / turn.layout.size(step) < 0.7:
                 continue
             warm -= size
-        room -= size
-        plan.room -= size
+        borrowed = max(size - room, 0)
+        room, spare = room - size + borrowed, spare - borrowed
+        plan.room, plan.ledger = plan.room - size + borrowed, plan.ledger - borrowed
         plan.kept[number] = step
         plan.caps.update(caps)
 
@@ -168,6 +176,10 @@ def full_size(turn: Turn, step: Step, caps: dict[Item, tuple[float, str]]) -> fl
         for item in step.results
     )
     return turn.layout.frame(step) + sum(sizes)
+
+
+def _warm_tokens(turn: Turn) -> float:
+    return max(turn.budget * policy.WARM, min(turn.budget * policy.WARM_IF_SMALL, policy.WARM_TOKENS))
 
 
 def hot_tokens(turn: Turn) -> float:

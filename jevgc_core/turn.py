@@ -34,6 +34,10 @@ class Turn:
     preamble: int = 0
     """A hash of the tools and the system prompt."""
     cache_lost: bool = False
+    regrows: bool = False
+    """Whether folded steps may come back, because the budget has grown."""
+    shallow: int = 0
+    """If set, the collection is only for this step, and leaves all before it alone."""
     reopens: bool = False
     """Whether a collection has to look at the older part of the prompt too."""
 
@@ -88,7 +92,7 @@ class Turn:
 
     def is_recent(self, step: Step) -> bool:
         """Whether it belongs to the present task, or came just before."""
-        return self.task is None or step.number >= self.task.step - policy.STEPS_BEFORE_TASK
+        return self.fills or self.task is None or step.number >= self.task.step - policy.STEPS_BEFORE_TASK
 
     def least(self, step: Step) -> int:
         """The fewest tokens that the step can take while it stays."""

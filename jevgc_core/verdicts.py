@@ -10,9 +10,10 @@ from jevgc_core.rules import describe
 from jevgc_core.schedule import choose_plan
 from jevgc_core.turn import Turn
 
-MIN_OPEN_ITEMS, MAX_OPEN_ITEMS = 2, 60
+MIN_OPEN_ITEMS, MAX_OPEN_ITEMS = 2, 120
 MIN_JUDGED_TOKENS = 40
 MAX_PASSAGES = 6
+FIRST_PASSAGE_FACTOR = 7  # the best passage may take much more than its share
 
 
 @dataclass
@@ -26,8 +27,10 @@ class Advice:
         chosen: list[tuple[str, str]] = []
         for place in reordered([str(place) for place in range(len(found))], self.passage_scores):
             passage = found[int(place)]
-            size = count(passage.text) + 40
-            if size <= tokens * (1 if chosen else 3) and all(passage.text != text for _, text in chosen):
+            size = count(passage.text) + 30
+            if size <= (tokens if chosen else tokens * FIRST_PASSAGE_FACTOR) and all(
+                passage.text != text for _, text in chosen
+            ):
                 chosen.append((passage.ref, passage.text))
                 tokens -= size
         return chosen[:MAX_PASSAGES]

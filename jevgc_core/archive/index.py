@@ -5,7 +5,8 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from jevgc_core.search.text import terms
@@ -13,6 +14,7 @@ from jevgc_core.search.text import terms
 MAX_CANDIDATES = 300
 MAX_CHUNKS = 300
 PASSAGE_CHUNKS = 3
+SHORT_CHARS = 1200  # such a text is its own passage
 _CHUNK = re.compile(r"(?:\s{0,400}\S){1,110}[\w./@-]{0,80}")
 _ESCAPE = re.compile(r"\\{1,16}(?:u(d[89ab]\w\w)\\+u(d[c-f]\w\w)|u([0-9a-fA-F]{4})|([nrt\"']))|\x1b\[[0-9;]*[A-Za-z]")
 _ESCAPES = {"n": "\n", "r": "", "t": "\t", '"': '"', "'": "'", None: ""}
@@ -81,27 +83,42 @@ def passages(
     """The best passages of each (ref, label, text), best first. The label counts as part of every passage."""
     total, pairs, found = sum(weights.values()) or 1.0, set(pairwise(query)), []
     for ref, label, text in texts:
-        chunks = _CHUNK.findall(readable(text))
-        labelled = weights.keys() & terms(label)
+        text = readable(text)
+        chunks, header = _CHUNK.findall(text), _header(text)
+        labelled = weights.keys() & terms(f"{label} {header}")
         analysed = {place: terms(chunks[place]) for place in _likely(chunks, weights)}
         hits = {place: hit for place, words in analysed.items() if (hit := weights.keys() & words)}
+        spread = Counter(chain.from_iterable(hits.values()))
         scored = []
         for centre in hits or [0][: bool(labelled and chunks)]:
             around = range(max(centre - 1, 0), min(centre + PASSAGE_CHUNKS - 1, len(chunks)))
             held = labelled.union(*(hits.get(place, ()) for place in around))
-            own = math.fsum(weights[term] for term in hits.get(centre, ()))
-            scored.append((math.fsum(weights[term] for term in held) / total, own, -centre, around))
+            # What the question is about is rare within the text too, and belongs in the middle of the passage.
+            own = math.fsum(weights[term] / spread[term] for term in hits.get(centre, set()) - labelled) / total
+            coverage = math.fsum(weights[term] for term in held) / total
+            scored.append((coverage + own, coverage, own, around))
         best = []
-        for coverage, own, _, around in heapq.nlargest(12, scored, key=lambda entry: entry[:3]):
+        for _, coverage, own, around in heapq.nlargest(12, scored, key=itemgetter(0)):
             words = [word for place in around for word in analysed.get(place, ())]
             in_order = len(pairs.intersection(pairwise(words))) / (len(pairs) or 1)
-            best.append((coverage + in_order, own, coverage, around))
+            best.append((coverage + in_order + own, Passage(coverage + in_order, coverage, ref, ""), around))
         taken: set[int] = set()
-        for score, _, coverage, around in sorted(best, key=lambda entry: entry[:2], reverse=True):
+        for _, passage, around in sorted(best, key=itemgetter(0), reverse=True)[
+            : 1 if len(text) <= SHORT_CHARS else None
+        ]:
             if taken.isdisjoint(around) and len(taken) <= (per_text - 1) * PASSAGE_CHUNKS:
                 taken.update(around)
-                found.append(Passage(score, coverage, ref, _whole_lines(chunks, around)))
+                around = range(around.start, min(around.stop + 2, len(chunks)))  # what is asked for tends to follow
+                shown = text if len(text) <= SHORT_CHARS else _excerpt(chunks, around, header)
+                found.append(passage._replace(text=shown))
     return sorted(found, key=lambda passage: -passage.score)
+
+
+def _header(text: str) -> str:
+    """The first line of a table, without which a row's values have no labels."""
+    lines = text[:2000].split("\n", 3)[:3]
+    is_table = len(lines) == 3 and any(lines[0].count(mark) == lines[2].count(mark) > 1 for mark in ",;\t|")
+    return lines[0] if is_table and len(lines[0]) < 300 and "{" not in lines[0] else ""
 
 
 def _likely(chunks: list[str], weights: dict[str, float]) -> Iterable[int]:
@@ -114,9 +131,13 @@ def _likely(chunks: list[str], weights: dict[str, float]) -> Iterable[int]:
     return sorted({near for place in best for near in (place - 1, place, place + 1) if 0 <= near < len(chunks)})
 
 
-def _whole_lines(chunks: list[str], around: range) -> str:
-    before = chunks[around.start - 1] if around.start else "\n"
-    after = chunks[around.stop] if around.stop < len(chunks) else "\n"
-    start = before.rpartition("\n")[2] if "\n" in before else "…"
-    end = after.partition("\n")[0] if "\n" in after else "…"
-    return (start + "".join(chunks[around.start : around.stop]) + end).strip("\n")
+def _excerpt(chunks: list[str], around: range, header: str) -> str:
+    """Widened to whole lines, where a line ends nearby."""
+    start = end = ""
+    if around.start:
+        before = chunks[around.start - 1]
+        start = (f"{header}\n" if header else "") + "…" + (before[before.rfind("\n") :] if "\n" in before else "")
+    if around.stop < len(chunks):
+        after = chunks[around.stop]
+        end = (after[: after.find("\n")] if "\n" in after else "") + " …"
+    return start + "".join(chunks[around.start : around.stop]) + end

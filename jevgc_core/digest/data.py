@@ -11,7 +11,7 @@ from jevgc_core.digest.lines import GAP, cut, flat, join
 from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
 from jevgc_core.digest.structure import Document, Number, Object, Prose
 
-LONG_STRING = 200
+LONG_STRING, LONG_LIST = 200, 50
 _NAMING_KEY = re.compile(r"(?:^|[_ .-])(?:id|number|name|title|key|path|login|symbol|sku)s?$|[a-z](?:Id|Name)$")
 _OUTCOME_KEY = re.compile(r"status|state|error|message|reason|result|conclusion|total|count|date|price|amount", re.I)
 _PAGE_KEY = re.compile(r"html|web|link|href", re.IGNORECASE)
@@ -30,12 +30,16 @@ class _Node(NamedTuple):
 
 def data_outline(document: Document) -> Outline:
     pieces: list[Piece] = []
+    depths: list[float] = []
+    long_lists: list[str] = []
     bodies: list[_Node] = []
 
-    def visit(value: Any, key: str, scale: float, in_rows: bool) -> _Node:
+    def visit(value: Any, key: str, scale: float, depth: float, in_rows: bool) -> _Node:
         first, kind = len(pieces), type(value)
         if kind is Object and value:
-            children = [visit(item, inner, scale * _depth(item), in_rows) for inner, item in value]
+            children = [
+                visit(item, inner, scale * _depth(item), depth * _depth(item), in_rows) for inner, item in value
+            ]
             if (name := _naming_field(value)) is not None:
                 # A record's other fields mean little without the one that names it.
                 own = children[name].first
@@ -46,8 +50,9 @@ def data_outline(document: Document) -> Outline:
             return _Node(value, first, len(pieces), children)
         if kind in (list, Document) and value:
             rows = kind is list and len(value) > 2
+            long_lists.extend([key] * (rows and len(value) > LONG_LIST))
             children = [
-                visit(item, key, scale * (_row_weight(row, len(value)) if rows else 1), in_rows or rows)
+                visit(item, key, scale * (_row_weight(row, len(value)) if rows else 1), depth, in_rows or rows)
                 for row, item in enumerate(value)
             ]
             return _Node(value, first, len(pieces), children)
@@ -57,6 +62,7 @@ def data_outline(document: Document) -> Outline:
             for piece in found:
                 parent = NO_PARENT if piece.parent == NO_PARENT else first + piece.parent
                 pieces.append(piece._replace(parent=parent, scale=piece.scale * scale))
+            depths.extend([depth] * len(found))
             node = _Node(value, first, len(pieces), bounds=flat(spans))
             if len(value) > LONG_STRING:
                 bodies.append(node)
@@ -74,13 +80,16 @@ def data_outline(document: Document) -> Outline:
         elif not value or (kind is Number and value == "0"):
             scale *= 0.5
         pieces.append(Piece(text if in_rows else f"{key} {text}", worth, NO_PARENT, scale, key))
+        depths.append(depth)
         return _Node(value, first, first + 1)
 
-    root = visit(document, "", 1.0, False)
+    root = visit(document, "", 1.0, 1.0, False)
     # Wrappers put all the data at some depth. It is depth beyond the usual that makes a detail.
-    usual = sorted(piece.scale for piece in pieces)[len(pieces) * 4 // 5] if pieces else 1.0
+    usual = sorted(depths)[len(depths) * 4 // 5] if depths else 1.0
     if usual < 1:
-        pieces = [piece._replace(scale=min(piece.scale / usual, 1.0)) for piece in pieces]
+        pieces = [
+            piece._replace(scale=piece.scale / max(usual, depth)) for piece, depth in zip(pieces, depths, strict=True)
+        ]
     # The more long texts there are, as in a list of search hits, the less any one of them matters.
     for node in bodies:
         for place in range(node.first, node.end):
@@ -90,7 +99,9 @@ def data_outline(document: Document) -> Outline:
                 / (1 + (place - node.first) * len(bodies) / weights.HALF_AT_TEXT_LINE)
             )
             pieces[place] = pieces[place]._replace(scale=scale)
-    return Outline(pieces, lambda chosen: spell_document(_prune(root, chosen)).strip(), data=True)
+    return Outline(
+        pieces, lambda chosen: spell_document(_prune(root, chosen)).strip(), data=True, long_list=bool(long_lists)
+    )
 
 
 def _naming_field(record: Object) -> int | None:
@@ -107,7 +118,10 @@ def _depth(value: Any) -> float:
 
 def _row_weight(row: int, rows: int) -> float:
     """Lists are sorted by what matters, or by time: the first rows count most, then the last."""
-    return float(max(1 / (1 + row / weights.HALF_AT_ROW), 0.7 / (rows - row)))
+    if rows <= LONG_LIST:
+        return max(1 / (1 + row / weights.HALF_AT_ROW), 0.7 / (rows - row))
+    # Of a long list, a few whole records say more than one field of hundreds.
+    return max(weights.FIRST_ROWS / (1 + row / 3) ** 2, 0.7 / (rows - row), weights.ANY_ROW)
 
 
 def _prune(node: _Node, chosen: list[int]) -> Any:

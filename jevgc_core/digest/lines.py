@@ -15,14 +15,15 @@ LONG_LINE = 320
 LONG_SENTENCE = 200
 
 ERROR_LINE = re.compile(
-    r"(?:[\w.]{0,80}(?:Error|Exception)|ERROR|FAILED|FAIL|FATAL|CRITICAL|[Ee]rror|[Ff]atal|panic)(?:\[\w+\])?(?::| -)"
+    r"(?:[\w.]{0,80}(?:Error|Exception)|ERROR|FAILED|FAIL|FATAL|CRITICAL|Caused by|[Ee]rror|[Ff]atal|panic)"
+    r"(?:\[\w+\])?(?::| -)"
     r"|(?:[\d:.,TZ/ \[\]-]{0,40})(?:FAILED|ERROR|FATAL|CRITICAL)\b|E {3}\S"
 )
 _KIND = re.compile(
     rf"(?P<error>{ERROR_LINE.pattern})"
     r"|(?P<definition>(?:[\w./-]{1,120}:)?(?P<numbered>\d+[:\t→ -])?\s*"
     r"(?:(?:export|async|pub|public|static) )*(?:def|class|function|func|fn) \w)"
-    r"|(?P<filler>(?:</?\w+>|<\w+>0</\w+>|(?:\d+[\t→:-])?\W*(?:(?:EOF|try|else|finally|pass|return)\W*)?)$)"
+    r"|(?P<filler>(?:<[?!][^>]*>|</?\w+>|<\w+>0</\w+>|(?:\d+[\t→:-])?\W*(?:(?:EOF|try|else|finally|pass|return)\W*)?)$)"
     r"|(?P<warning>[\d:.,TZ/ \[\]-]{0,40}WARN)"
     r"|(?P<hit>(?:[\w./-]{1,120}:)?\d+:(?!\d\d:))"
     r"|(?P<heading>#{1,4} [A-Z]|\S{1,20} heading )"
@@ -32,7 +33,7 @@ _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789abcdef")
 _WRITTEN_LINE = re.compile(r"\S[^\n]*")
 _BLANK_NUMBERED = re.compile(r" *\d+[\t→]\s*$")
 _SENTENCE_END = re.compile(r"(?<=[^\W\d][^\W\d][.!?])\s+|(?<=[)`'\"][.!?])\s+|(?<=[。！？])")
-_CLAUSE = re.compile(rf".{{60,{LONG_SENTENCE}}}(?:[,;]|\\n)|.{{60,{LONG_SENTENCE}}}\s|.{{1,{LONG_SENTENCE}}}")
+_CLAUSE = re.compile(rf".{{60,{LONG_SENTENCE}}}(?:[,;>]|\\n)|.{{60,{LONG_SENTENCE}}}\s|.{{1,{LONG_SENTENCE}}}")
 _ATTRIBUTES = re.compile(r'(?<=")(?: \w+){0,3} (?!value=)[a-z]+="')
 _PAGE_ELEMENT = re.compile(r' (?:link|button|heading|StaticText|listitem|textbox|cell) "')
 _CONCLUDES = frozenset(
@@ -118,7 +119,10 @@ def cut(text: str, ending_worth: float = 0.0) -> tuple[list[Piece], list[Span]]:
         for span in (
             [(match.start(), end)] if end - match.start() <= LONG_LINE else _sentences(text, match.start(), end)
         ):
-            pieces.append(Piece(text[slice(*span)], worth if len(pieces) == first else weights.LINE, parent, scale))
+            piece = text[slice(*span)]
+            styling = len(piece) < len(body) and piece.count(";") + piece.count("{") > 5  # minified CSS or script
+            own = scale * _FILLER if styling else scale
+            pieces.append(Piece(piece, worth if len(pieces) == first else weights.LINE, parent, own))
             spans.append(span)
         if attributes:
             pieces.append(Piece(text[end : match.end()], 0.0, first, weights.ATTRIBUTES))

@@ -79,8 +79,10 @@ class Outline:
         spread: float = 0.0,
         names: bool = False,
         data: bool = False,
+        long_list: bool = False,
     ) -> None:
         self.render, self.spread, self.data = render, spread, data
+        self.long_list = long_list
         self.parents = [piece.parent for piece in pieces]
         self.costs = [cost_of(piece.text) for piece in pieces]
         self.rates = [
@@ -122,6 +124,12 @@ class Outline:
                 for place in range(1, len(scores)):
                     if (inherited := scores[place - 1] * self.spread) > scores[place]:
                         scores[place] = inherited
+            if self.long_list:
+                records = [place if parent == NO_PARENT else parent for place, parent in enumerate(self.parents)]
+                best = dict.fromkeys(records, 0.0)
+                for record, score in zip(records, scores, strict=True):
+                    best[record] = max(best[record], score * weights.SAME_RECORD)
+                scores = list(map(max, scores, map(best.__getitem__, records)))
             self._relevance = (focus, scores)
         return self._relevance[1]
 

@@ -26,6 +26,8 @@ class Ranking:
             scores = outline.relevance(focus)
             bases = [worth + weights.FOCUS * score for worth, score in zip(outline.worths, scores, strict=True)]
             rates = [weight * rate for rate in outline.rates]
+            if outline.long_list:  # a record that the task names is worth showing wherever it stands
+                rates = [rate * (1 + weights.NAMED_ROW * score**2) for rate, score in zip(rates, scores, strict=True)]
             for place, depth in enumerate(accumulate(outline.costs) if lead and not outline.data else ()):
                 rates[place] /= 1 + depth / weights.HALF_AT_TOKENS
                 if depth <= room * weights.PAGE_START:

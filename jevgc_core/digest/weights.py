@@ -42,6 +42,10 @@ PAGE_URL = 0.7  # a factor
 WRAPPER = 0.15  # a factor, for scraps of text around the data
 NESTED = 0.55  # a factor per level
 HALF_AT_ROW = 25
+FIRST_ROWS = 6.0  # a factor, in a long list
+ANY_ROW = 0.06  # the factor that its other rows keep
+NAMED_ROW = 20.0  # a factor, on the square of their relevance
+SAME_RECORD = 0.6  # the share of a field's relevance that the rest of its record inherits
 LONG_TEXT = 0.7  # a factor
 HALF_AT_TEXT_LINE = 40
 
@@ -77,5 +81,5 @@ DIGEST_LEAST = 0.3
 PAGE_PRICE = 0.15
 DATA_PAGE_PRICE = 0.2
 PAGE_LEAST = 0.55
-PAGE_START = 0.04  # the share of a page that is simply the text's start
+PAGE_START = 0.15  # the share of a page that is simply the text's start
 HALF_AT_TOKENS = 6000  # a piece this far down a paged text counts half

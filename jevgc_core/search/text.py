@@ -24,7 +24,7 @@ _UNSPACED = re.compile(
 )
 _CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_LONGEST_WORD = 64
+_LONGEST_WORD, _STEM_LETTERS = 64, 6
 
 
 def terms(text: str) -> list[str]:
@@ -62,6 +62,8 @@ def _word_terms(word: str) -> tuple[str, ...]:
     parts = _CASE_CHANGE.split(word)
     folded = [_fold(part) for part in ([*parts, word] if len(parts) > 1 else parts)]
     stemmer = Stemmer.Stemmer("english", 0)  # one must not be shared between threads
+    if "\u0370" <= word[:1] <= "\u04ff":  # Greek and Cyrillic words, names too, change their endings
+        return tuple(part[:_STEM_LETTERS] for part in folded)
     return tuple(
         stemmer.stemWord(part) if part.isalpha() else part for part in folded if part and part not in STOP_WORDS
     )
