@@ -123,10 +123,6 @@ class Library:
             self._collector.guard(thread.save)
             return original
 
-    def original(self, name: str, ref: str) -> Original:
-        with self._open(name) as (thread, _):
-            return self._find(thread, ref)
-
     def transitions(self, name: str) -> list[Transition]:
         with self._open(name) as (thread, _):
             return _transitions(thread)

@@ -11,7 +11,7 @@ from typing import Any
 from jevgc_core.errors import InputError
 
 MAX_ITEMS = 20_000
-MAX_FILE_BYTES = 64 * 2**20
+MAX_CATALOG_BYTES = 64 * 2**20
 _MAX_SCHEMA_NODES = 300  # also ends the walk of a schema that contains itself
 _WRAPPERS = ("function", "custom", "toolSpec", "tool_spec")
 _SCHEMA_KEYS = ("tool_call_schema", "parameters", "params", "input_schema", "inputSchema")
@@ -64,7 +64,7 @@ def load_catalog(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
     """The items of a file that holds a JSON array, or an MCP `tools/list` result."""
     try:
         with Path(path).expanduser().open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            content = file.read(MAX_CATALOG_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     return parse_catalog(content, str(path))
@@ -73,8 +73,8 @@ def load_catalog(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
 def parse_catalog(content: str | bytes, source: str) -> list[dict[str, Any]]:
     """`source` names it in errors."""
     try:
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"it is larger than {MAX_FILE_BYTES // 2**20} MiB")
+        if len(content) > MAX_CATALOG_BYTES:
+            raise InputError(f"it is larger than {MAX_CATALOG_BYTES // 2**20} MiB")
         data = json.loads(content)
         specs = data.get("tools") if isinstance(data, dict) else data
         if not isinstance(specs, list):

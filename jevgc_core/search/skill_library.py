@@ -56,10 +56,6 @@ class SkillLibrary:
         names = ", ".join(item.name for item in search.items[:_LISTED_NAMES])
         return f"No skill has that name. There are {len(search.items)}: {names}"
 
-    def hint(self, text: str) -> str:
-        """A line that names the skill for a user message, or "" if none clearly fits."""
-        return _hint(self._current(), text)
-
     def hints(self, messages: Sequence[Any]) -> dict[int, str]:
         """The line to append to each user message that has one, by its place in `messages`.
 

@@ -10,6 +10,10 @@ CLEAN = "---\nname: pdf-forms\ndescription: Fill in PDF forms\n---\n# Steps\n\n-
 GIFS = "---\ndescription: Make animated GIFs\n---\nUse ffmpeg."
 
 
+def hint(library, text):
+    return library.hints([user(text)]).get(0, "")
+
+
 def write(folder, content=CLEAN, path="pdf/SKILL.md"):
     (folder / path).parent.mkdir(exist_ok=True)
     (folder / path).write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -87,8 +91,8 @@ def test_published_skills(data):
     assert len(skills) == len(list(data.glob("skills/*/SKILL.md"))) > 30
     assert names(JevSearch(skills, kind="skill").search("make an animated GIF for Slack"))[0] == "slack-gif-creator"
     library = SkillLibrary(skills)
-    assert "gh-fix-ci" in library.hint("The GitHub Actions checks on my PR are failing, fix them")
-    assert [library.hint(text) for text in ("thanks, go ahead", "What is the capital of Peru?")] == ["", ""]
+    assert "gh-fix-ci" in hint(library, "The GitHub Actions checks on my PR are failing, fix them")
+    assert [hint(library, text) for text in ("thanks, go ahead", "What is the capital of Peru?")] == ["", ""]
 
 
 def test_load_skill_and_finding_the_others(tmp_path):
@@ -113,7 +117,7 @@ def test_a_changed_folder_is_seen_and_earlier_hints_stay(tmp_path):
     shutil.rmtree(tmp_path / "pdf")
     write(tmp_path, GIFS, "gifs.md")
     later = library.hints([*history, assistant("I cannot"), user("make an animated GIF")])
-    assert later == {**sent, 4: library.hint("animated GIF")}
+    assert later == {**sent, 4: hint(library, "animated GIF")}
     assert "gifs" in later[4]
     assert library.load_skill("gifs").endswith("Use ffmpeg.")
     assert library.load_skill("pdf-forms").startswith("No skill")

@@ -19,7 +19,7 @@ from jevgc_core.collector import Request
 from jevgc_core.retry import Retries, count_usage
 from jevgc_core.search.find_tools import FIND_TOOLS_SPEC
 from jevgc_core.search.skill_library import LOAD_SKILL_SPEC
-from jevgc_core.steps import Steps, arun, in_thread
+from jevgc_core.steps import Steps, arun
 from jevgc_strands._context import billed, messages_of, request_of, required_tools, split_history, with_hints
 from jevgc_strands._tools import Answer, Schema, add_tools
 from jevgc_strands._window import stop_default_window
@@ -75,7 +75,7 @@ class JevHooks(HookProvider):
         self._last[agent].history = None  # the application may have swapped the conversation
 
     async def _call_model(self, context: InvokeModelContext, send: Send) -> AsyncGenerator[TypedEvent, None]:
-        prepared = await arun(self._prepare(context))
+        prepared = await self._prepare(context)
         if prepared is None:
             async for event in send(context):
                 yield event
@@ -92,20 +92,21 @@ class JevHooks(HookProvider):
             except Exception as error:
                 view = await arun(adapters.collect_again(self.gc, retries, view, error))
 
-    def _prepare(self, context: InvokeModelContext) -> Steps[Prepared | None]:
+    async def _prepare(self, context: InvokeModelContext) -> Prepared | None:
         """None if the call is to go out as it is."""
         try:
             if context.model.stateful:  # the provider holds the history
                 return None
             agent = cast(Agent, context.agent)
             history, passing = split_history(context)
-            hinted = with_hints(history, (yield in_thread(self._skills.hints, history))) if self._skills else history
+            hints = await asyncio.to_thread(self._skills.hints, history) if self._skills else {}
+            hinted = with_hints(history, hints) if hints else history
             self._last[agent] = _LastCall(hinted, context.tool_specs)
 
             def request_for(tools: Sequence[ToolSpec]) -> Request:
                 return request_of(context.replace(tool_specs=list(tools)), self.thread_of(agent), hinted, passing)
 
-            return (yield from adapters.prepare(self.gc, partial(self._select, context, history), request_for))
+            return await arun(adapters.prepare(self.gc, partial(self._select, context, history), request_for))
         except Exception as error:
             self.gc.collector.tally.failed("to read a Strands model call", error)
             return None
