@@ -34,8 +34,6 @@ class Request:
     """A system prompt that is not among the messages."""
     tools: Sequence[Any] = ()
     """Their schemas, as JSON data."""
-    offers_recall: bool | None = None
-    """By default, whether `tools` has it."""
     budget: int | None = None
     """In place of the setting."""
     window: int | None = None
@@ -184,7 +182,6 @@ class Collector:
         overhead = layout.history.system_tokens + sum(self._count_repeated(t) + FRAME_TOKENS for t in systems if t)
         tools, tool_tokens, has_recall = self._measure_tools(request.tools)
         preamble = hash((tools, *systems[: 1 + len(opened.before)]))
-        offered = has_recall if request.offers_recall is None else request.offers_recall
         steps, last = len(layout.history.steps), layout.collection
         revived = {ref: at for ref, at in last.revived.items() if steps - at <= REVIVED_STEPS}
         revived.update((ref, steps) for ref in thread.rehydrations[last.wishes :] if ref in layout.history.items)
@@ -194,7 +191,7 @@ class Collector:
             settings,
             layout.budget,
             overhead + tool_tokens,
-            settings.recall_tool_name if offered else None,
+            settings.recall_tool_name if has_recall else None,
             thread.pins,
             revived,
             fills=request.fills,

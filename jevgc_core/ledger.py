@@ -14,6 +14,7 @@ from jevgc_core.turn import Turn, size_words
 CALL_CHARS, ACTION_CHARS = 90, 130
 MAX_WINDOW_CHARS = 400_000
 TINY_RESULT_TOKENS = 25
+SENTENCES_PER_STEP = 6
 _TAG = re.compile(r"<(\w+)>(?=[^<\n]+</\1>)|</?[a-z_]+>")
 
 
@@ -116,20 +117,23 @@ def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
     weight = 1 / (1 + age / policy.HALF_WEIGHT_AGE)
     weight *= weights.JUST_NOW if age <= weights.JUST_NOW_STEPS else 1.0 if current else weights.EARLIER_TASK
 
+    # Of a task that is long over, the results would not be chosen, and need not be ranked.
+    faded = not current and age > policy.EARLIER_TASK_STEPS
+
     for index, entry in enumerate(turn.history.entries[step.start : step.end], step.start):
         role, text = entry.message.role, entry.message.text
-        if text and (role == "assistant" or (role == "user" and text not in story.quoted)):
+        if text and role in ("user", "assistant") and text not in story.quoted and (step.spoken or not faded):
             if (index, TEXT) not in step.told:
-                step.told[index, TEXT] = prose_outline(text)
+                step.told[index, TEXT] = prose_outline(text, None if step.spoken else SENTENCES_PER_STEP)
             own = weights.FINAL_ANSWER if step.spoken else weights.AGENT_SAID
             prefix, factor = ("User: ", weights.USER_SAID) if role == "user" else ("I said: ", own)
             story.add(step, prefix, Part(step.told[index, TEXT], weight * factor))
         for item in entry.items if with_tools else ():
             if item.role == "tool":
-                _add_result(turn, story, step, item, weight, current)
+                _add_result(turn, story, step, item, weight, current, faded)
 
 
-def _add_result(turn: Turn, story: _Story, step: Step, item: Item, weight: float, current: bool) -> None:
+def _add_result(turn: Turn, story: _Story, step: Step, item: Item, weight: float, current: bool, faded: bool) -> None:
     tiny = item.tokens <= TINY_RESULT_TOKENS and not item.has_media
     if (item.index, item.slot) not in step.told:
         outcome = (" ".join(_TAG.sub(r"\1 ", item.text).split()) or "nothing") if tiny else item.ref
@@ -141,7 +145,7 @@ def _add_result(turn: Turn, story: _Story, step: Step, item: Item, weight: float
         )
     weight *= (weights.STALE if is_stale(item, turn.history) else 1) * (0.5 + turn.verdicts.get(item.ref, 0.5))
     told = story.add(step, "", Part(step.told[item.index, item.slot], weight))
-    if not tiny:
+    if not tiny and not faded:
         outline = turn.outline(item)
         weight *= weights.DATA_RESULT if outline.data else weights.TEXT_RESULT
         weight *= min(max(weights.SHORT_RESULT_TOKENS / item.tokens, 0.6), 6.0) ** 0.5

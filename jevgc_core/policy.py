@@ -44,6 +44,7 @@ PAGE_FRAME_TOKENS = 200  # a page's head, and the call that carries it
 # The task
 NUDGE = 0.3  # a user message under this share of the longest recent one sets no new task
 STEPS_BEFORE_TASK = 5  # so many may stay verbatim, since a follow-up looks like a new task
+EARLIER_TASK_STEPS = 20  # past this age, an earlier task's step is told by its call alone
 TASK_FOCUS = 0.9  # the weight of the task's words
 STEP_FOCUS = 0.7  # of the newest step's
 USED_STEPS = 40  # how far back the agent's own values count as in use

@@ -137,7 +137,7 @@ def asked_about(layout: Layout, index: Index, hidden: dict[str, Item], staying: 
     shown = "\n".join(text for text in layout.visible_texts(staying) if text is not question.text)
     if named and not asks:  # a statement calls only for what the prompt no longer mentions at all
         named -= set(terms(shown))
-    if not named and len(weights) < 2:
+    if not named and (len(weights) < 2 or (not distinctive and len(query) <= QUOTED_TERMS)):
         return []
     # A word that occurs nowhere is likelier a way of asking than a thing asked for.
     absent = policy.ABSENT_WORD * max(weights.values()) * len(set(query) - weights.keys())
@@ -152,7 +152,12 @@ def asked_about(layout: Layout, index: Index, hidden: dict[str, Item], staying: 
         quoted = len(query) > QUOTED_TERMS and passage.score - passage.coverage >= QUOTED_PAIRS
         return bool(held & named) or (passage.coverage >= needed and (bool(held) or quoted))
 
-    found = list(filter(is_clear, shelf.passages([ref for ref in refs if ref != question.ref], query, weights)))
+    def may_be_clear(ref: str) -> bool:
+        held = [term for term in weights if index.holds(ref, term)]
+        return not named.isdisjoint(held) or sum(map(weights.__getitem__, held)) >= needed * sum(weights.values())
+
+    refs = [ref for ref in refs if ref != question.ref and may_be_clear(ref)]
+    found = list(filter(is_clear, shelf.passages(refs, query, weights)))
     if not found:
         return []
 

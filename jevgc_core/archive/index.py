@@ -5,14 +5,15 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, pairwise
-from operator import itemgetter
+from itertools import chain, compress, count, pairwise, repeat
+from operator import contains, itemgetter
 from typing import NamedTuple
 
 from jevgc_core.search.text import terms
 
 MAX_CANDIDATES = 300
-MAX_CHUNKS = 300
+MAX_CHUNKS = 36
+MAX_ACCENTED_CHUNKS = 90  # terms have lost their accents, so the quick look can miss them
 PASSAGE_CHUNKS = 3
 SHORT_CHARS = 1200  # such a text is its own passage
 _CHUNK = re.compile(r"(?:\s{0,400}\S){1,110}[\w./@-]{0,80}")
@@ -64,6 +65,9 @@ class Index:
         for term in found:
             self._postings[term].append(ref)
 
+    def holds(self, ref: str, term: str) -> bool:
+        return ref in self._postings.get(term, ())
+
     def search(self, query: Sequence[str], scope: Collection[str], limit: int) -> tuple[list[str], dict[str, float]]:
         """The best refs, and the weight of each term of the query that occurs at all."""
         holders = {term: [*filter(scope.__contains__, self._postings.get(term, ()))] for term in dict.fromkeys(query)}
@@ -86,7 +90,10 @@ def passages(
         text = readable(text)
         chunks, header = _CHUNK.findall(text), _header(text)
         labelled = weights.keys() & terms(f"{label} {header}")
-        analysed = {place: terms(chunks[place]) for place in _likely(chunks, weights)}
+        analysed = {
+            place: terms(chunks[place])
+            for place in _likely(chunks, weights, MAX_CHUNKS if text.isascii() else MAX_ACCENTED_CHUNKS)
+        }
         hits = {place: hit for place, words in analysed.items() if (hit := weights.keys() & words)}
         spread = Counter(chain.from_iterable(hits.values()))
         scored = []
@@ -121,13 +128,16 @@ def _header(text: str) -> str:
     return lines[0] if is_table and len(lines[0]) < 300 and "{" not in lines[0] else ""
 
 
-def _likely(chunks: list[str], weights: dict[str, float]) -> Iterable[int]:
+def _likely(chunks: list[str], weights: dict[str, float], most: int) -> Iterable[int]:
     """Of a long text, the chunks that hold most of the terms' first letters, which is quick to see."""
-    if len(chunks) <= MAX_CHUNKS:
+    if len(chunks) <= most:
         return range(len(chunks))
-    starts = [(term[: max(len(term) - 1, 4)], weight) for term, weight in weights.items()]
-    rough = [sum([weight for start, weight in starts if start in chunk]) for chunk in map(str.lower, chunks)]
-    best = heapq.nlargest(MAX_CHUNKS // 3, range(len(chunks)), key=rough.__getitem__)
+    lowered, rough = list(map(str.lower, chunks)), [0.0] * len(chunks)
+    for term, weight in weights.items():
+        places = list(compress(count(), map(contains, lowered, repeat(term[: max(len(term) - 1, 4)]))))
+        for place in places:
+            rough[place] += weight * (1 + 1 / len(places))
+    best = heapq.nlargest(most // 3, range(len(chunks)), key=rough.__getitem__)
     return sorted({near for place in best for near in (place - 1, place, place + 1) if 0 <= near < len(chunks)})
 
 

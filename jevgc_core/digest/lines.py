@@ -32,7 +32,7 @@ _LINE = re.compile(r"[^\n]+")
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789abcdef")
 _WRITTEN_LINE = re.compile(r"\S[^\n]*")
 _BLANK_NUMBERED = re.compile(r" *\d+[\t→]\s*$")
-_SENTENCE_END = re.compile(r"(?<=[^\W\d][^\W\d][.!?])\s+|(?<=[)`'\"][.!?])\s+|(?<=[。！？])")
+_SENTENCE_END = re.compile(r"[.!?。！？](?:(?<=[。！？])|(?:(?<=[^\W\d]{2}.)|(?<=[)`'\"].))\s+)")
 _CLAUSE = re.compile(rf".{{60,{LONG_SENTENCE}}}(?:[,;>]|\\n)|.{{60,{LONG_SENTENCE}}}\s|.{{1,{LONG_SENTENCE}}}")
 _ATTRIBUTES = re.compile(r'(?<=")(?: \w+){0,3} (?!value=)[a-z]+="')
 _PAGE_ELEMENT = re.compile(r' (?:link|button|heading|StaticText|listitem|textbox|cell) "')
@@ -64,8 +64,11 @@ def text_outline(text: str, *, is_file: bool = False) -> Outline:
     return outline
 
 
-def prose_outline(text: str) -> Outline:
-    """What someone said, on one line. A conclusion counts for more than an announcement of the next step."""
+def prose_outline(text: str, most: int | None = None) -> Outline:
+    """What someone said, on one line. A conclusion counts for more than an announcement of the next step.
+
+    Only the `most` promising sentences are candidates.
+    """
     if len(text) > MAX_PROSE_CHARS:
         text = f"{text[: MAX_PROSE_CHARS // 2]}\n{GAP}\n{text[-MAX_PROSE_CHARS // 2 :]}"
     spans = [span for line in _WRITTEN_LINE.finditer(text) for span in _sentences(text, *line.span())]
@@ -81,7 +84,12 @@ def prose_outline(text: str) -> Outline:
         worth = weights.FIRST_SENTENCE / (1 + place) + weights.CONCLUSION * concludes
         pieces.append(Piece(sentence, worth, NO_PARENT, scale))
     bounds = flat(spans)
-    return Outline(pieces, lambda chosen: " ".join(join(text, bounds, chosen).split()))
+    places = sorted(sorted(range(len(pieces)), key=lambda place: -pieces[place].worth * pieces[place].scale)[:most])
+
+    def render(chosen: list[int]) -> str:
+        return " ".join(join(text, bounds, [places[at] for at in chosen]).split())
+
+    return Outline([pieces[place] for place in places], render)
 
 
 def cut(text: str, ending_worth: float = 0.0) -> tuple[list[Piece], list[Span]]:

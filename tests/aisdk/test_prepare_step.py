@@ -207,3 +207,12 @@ def test_the_openai_example(monkeypatch, capsys):
     assert ["translate_text" in request.tools for request in server.requests] == [False, False, True]
     assert server.requests[1].texts("tool") == ["get_forecast succeeded for Oslo"]
     assert capsys.readouterr().out.endswith("Answer: done\n")
+
+
+def test_the_collector_can_be_given_with_the_call():
+    gc, prepare = JevGC(2000, "sqlite://"), jev_prepare_step(iter(TOOLS), always_active=["play_song"], top_k=1)
+    messages = [user("A long pasted report. " * 2000)]
+    assert prepare(messages=messages).messages == messages
+    result = prepare(messages=messages, gc=gc)
+    assert len(result.messages[0]["content"]) < 8000
+    assert {"recall", "play_song"} <= set(result.active_tools)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from jevgc import JevGC, adapters
@@ -79,15 +79,20 @@ class PrepareStep:
         self, tools: Any, always_active: Iterable[str], top_k: int, gc: JevGC | None, offer_find_tools: bool
     ) -> None:
         gc = adapters.checked(gc)
+        given = tools = tools if isinstance(tools, JevSearch | Mapping | str) else list(tools)
         if isinstance(tools, JevSearch):
             search, tools = tools, [item.original for item in tools.items]
         else:
             search = adapters.search_for(gc) if gc else JevSearch()
         extras = [*([FIND_TOOLS_SPEC] if offer_find_tools else []), *([gc.recall_tool["function"]] if gc else [])]
         self.gc, self._toolbox = gc, Toolbox(tools, extras)
-        always = self._toolbox.known(always_active, "always_active")
-        always += [gc.settings.recall_tool_name] if gc else []
+        own = self._toolbox.known(always_active, "always_active")
+        always = [*own, gc.settings.recall_tool_name] if gc else own
         self._selector = ToolSelector(search, top_k=top_k, always_active=always)
+        self._sibling = lru_cache(maxsize=8)(partial(PrepareStep, given, own, top_k, offer_find_tools=offer_find_tools))
+
+    def _with(self, gc: JevGC | None) -> "PrepareStep":
+        return self if gc in (None, self.gc) else self._sibling(gc)
 
     def __call__(
         self,
@@ -96,13 +101,14 @@ class PrepareStep:
         thread: str | None = None,
         system: str | Sequence[Any] | None = None,
         keep: Iterable[str] = (),
+        gc: JevGC | None = None,
     ) -> Step:
         """`messages` is the original history, or an earlier step's `messages` with what came since.
 
         `system` is a system prompt that is not among them. `keep` names tools that this call must declare, such as
-        a forced one. Without `thread`, a conversation is known by how it begins.
+        a forced one. Without `thread`, a conversation is known by how it begins. `gc` may be given here instead.
         """
-        return run(self._step(messages, thread, system, keep))
+        return run(self._with(gc)._step(messages, thread, system, keep))
 
     async def acall(
         self,
@@ -111,9 +117,10 @@ class PrepareStep:
         thread: str | None = None,
         system: str | Sequence[Any] | None = None,
         keep: Iterable[str] = (),
+        gc: JevGC | None = None,
     ) -> Step:
         """The same, without blocking the event loop."""
-        return await arun(self._step(messages, thread, system, keep))
+        return await arun(self._with(gc)._step(messages, thread, system, keep))
 
     def _step(self, messages: Sequence[Any], thread: str | None, system: Any, keep: Iterable[str]) -> Steps[Step]:
         format_of(messages)  # refuses anything but a list
