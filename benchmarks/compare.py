@@ -12,6 +12,7 @@ negative. Strands' managers take no budget, and run with their defaults. Jev is 
 """
 
 import argparse
+import logging
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -30,6 +31,8 @@ from jevgc_core.errors import InputError
 from jevgc_core.transcripts import read_transcripts
 
 SUFFIXES = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
+
+logging.getLogger("strands").setLevel(logging.CRITICAL)  # it reports each summary that no model is there to write
 
 
 class Figures(NamedTuple):
