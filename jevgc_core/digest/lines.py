@@ -55,9 +55,9 @@ Span = tuple[int, int]
 
 
 def text_outline(text: str, *, is_file: bool = False) -> Outline:
-    """Output ends in its outcome, while a file merely ends."""
-    pieces, spans = cut(text, 0.0 if is_file else weights.LAST_LINE)
+    """Output ends in its outcome, while a file or a page merely ends."""
     is_page = len(_PAGE_ELEMENT.findall(text, 0, 4000)) > 5  # its words in camel case are prose, not code
+    pieces, spans = cut(text, 0.0 if is_file or is_page else weights.LAST_LINE)
     outline = Outline(pieces, partial(join, text, flat(spans)), spread=weights.SPREAD, names=not is_page)
     if not is_file and TRACEBACK in text:  # the frames nearest the error matter most
         outline.names = [name for name in outline.names if "-packages/" not in name][-weights.NAMES_PER_TRACEBACK :]

@@ -20,7 +20,7 @@ _TOKEN_OR_BREAK = re.compile(rf"{_TOKEN.pattern}|\0")
 _WORD_OR_BREAK = re.compile(_WORD.pattern.replace("(", r"(\0|", 1))
 _COMMON = frozenset(word[:5] for word in STOP_WORDS)
 _OPAQUE = re.compile(
-    r"^[\d_.-]*\d|\d{3}|(?<![a-z])(?=[a-f]*\d)[a-f\d]{6}|\d[A-Za-z]+\d|\.(?:com|org|net|io)/|[^\x00-\x7f]|.{90}"
+    r"^[\d_.-]*\d|\d{3}|(?<![a-z])(?=[a-f]*\d)[a-f\d]{6}|\d[A-Za-z]+\d|\.(?:com|org|net|io)/|[^\x00-\x7f]|\.\.|.{90}"
 )
 _HEX_SHAPES = str.maketrans("123456789abcdef", "0" * 15)
 _SHAPES = str.maketrans("123456789", "000000000")
