@@ -5,7 +5,7 @@ from functools import partial
 
 from jevgc_core import policy
 from jevgc_core.admission import MIN_TWIN_TOKENS, respell
-from jevgc_core.history import TEXT, Item, Step
+from jevgc_core.history import Item, Step
 from jevgc_core.ledger import index_of, write_ledger
 from jevgc_core.messages import ref_of
 from jevgc_core.recall import original_of
@@ -191,7 +191,7 @@ def _moves(turn: Turn, plan: Plan, record: Record, leaving: Sequence[Step], show
             stale = item.role == "tool" and is_stale(item, turn.history)
             move(item, Tier.COLD, f"{'stale' if stale else 'aged'}{verdict}; {record.reason}")
     for item, (how, _) in showing.items():
-        if item.slot != TEXT and how != "ledger":
+        if how != "ledger":
             why = f"{plan.caps[item][1]}; {record.reason}" if item in plan.caps else None
             move(
                 item,

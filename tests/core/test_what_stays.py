@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.core.chats import Chat, Use, logs, prose, shown, work
+from tests.core.chats import Chat, Use, logs, prose, rows, shown, work
 
 ORDER = "From now on always answer in French."
 CRATES = "\n".join(
@@ -85,3 +85,12 @@ def test_a_name_is_found_in_another_grammatical_case(gc):
     assert "МСК-4471" not in shown(after_much_work(gc, chat, steps=150).messages)
     view = gc.collect(chat.turn("Готово.", "Какой контейнер идёт в Роттердам?").messages, "t")
     assert "МСК-4471" in shown(view.messages)
+
+
+def test_a_paste_that_a_smaller_budget_pages_is_stored(new_gc):
+    paste = prose(1, 3000)
+    chat = Chat(task=paste).step(rows(1))
+    assert paste in shown(new_gc(32_000).collect(chat.messages, "t").messages)
+    assert paste not in shown(new_gc(2000).collect(chat.messages, "t").messages)
+    restarted = new_gc(2000)
+    assert restarted.rehydrate(restarted.span_id(paste), "t") == paste
