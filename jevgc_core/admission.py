@@ -5,7 +5,7 @@ from math import inf
 from jevgc_core import policy
 from jevgc_core.digest import dense
 from jevgc_core.history import Item, Step
-from jevgc_core.layout import Layout
+from jevgc_core.layout import Layout, tier_of
 from jevgc_core.records import Change, How, Move, Tier
 from jevgc_core.rules import names_file
 from jevgc_core.stubs import page_of, twin_of, waterline
@@ -15,6 +15,7 @@ MIN_DENSE_TOKENS = 60
 MIN_DENSE_SAVING = 0.04
 MIN_TWIN_TOKENS = 100
 MAX_TWIN_STEPS = 50
+TOO_LARGE = "too large for the budget"
 
 
 class Admission:
@@ -25,7 +26,7 @@ class Admission:
         self.spellings: dict[Item, tuple[str, int]] = {}
 
     def show(self, item: Item, how: How, reason: str, text: str = "") -> None:
-        after = Tier.WARM if how == "paged" else Tier.HOT
+        after = tier_of(how)
         self.hows[item] = how
         self.changes.append(Change(item.index, item.slot, how, text))
         self.moves.append(Move(item.ref, item.source, Tier.HOT.value, after.value, reason, item.tokens))
@@ -75,7 +76,7 @@ def _admit_results(turn: Turn, step: Step, admission: Admission) -> None:
         if size > cap * 1.1:  # a little over is not worth a loss
             spellings.pop(item, None)
             text = page_of(turn, item, cap, _recent_pages(layout, item))
-            admission.show(item, "paged", "too large for the budget", text)
+            admission.show(item, "paged", TOO_LARGE, text)
         elif item in spellings:
             admission.show(item, "dense", "spelt densely")
 

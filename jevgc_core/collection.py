@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from jevgc_core import policy
-from jevgc_core.admission import MIN_TWIN_TOKENS, respell
+from jevgc_core.admission import MIN_TWIN_TOKENS, TOO_LARGE, respell
 from jevgc_core.history import Item, Step
+from jevgc_core.layout import tier_of
 from jevgc_core.ledger import index_of, write_ledger
 from jevgc_core.messages import ref_of
 from jevgc_core.recall import original_of
@@ -19,7 +20,6 @@ from jevgc_core.turn import Turn
 HOST_CANDIDATES, HOST_TRIES = 6, 4
 HOST_SHARE = 0.08
 POINTER_TOKENS = 20
-_TIERS: dict[How, Tier] = {"paged": Tier.WARM, "digest": Tier.WARM, "ledger": Tier.COLD}
 
 Passages = Sequence[tuple[str, str]]
 Showing = dict[Item, tuple[How, str]]
@@ -134,7 +134,7 @@ def _show_kept(turn: Turn, plan: Plan) -> Showing:
             if how == "twin" and item.ref in in_full and item.ref not in turn.revived and not turn.is_pinned(item):
                 text = twin_of(item, in_full[item.ref])
             elif result_size(turn, item) > cap:
-                unread = reason.startswith("too large")
+                unread = reason == TOO_LARGE
                 how, text = ("paged", page_of(turn, item, cap)) if unread else ("digest", digest_of(turn, item, cap))
             elif turn.is_pinned(item) or item.ref in turn.revived:
                 how, text = "whole", item.text
@@ -192,13 +192,11 @@ def _moves(turn: Turn, plan: Plan, record: Record, leaving: Sequence[Step], show
             move(item, Tier.COLD, f"{'stale' if stale else 'aged'}{verdict}; {record.reason}")
     for item, (how, _) in showing.items():
         if how != "ledger":
-            why = f"{plan.caps[item][1]}; {record.reason}" if item in plan.caps else None
-            move(
-                item,
-                _TIERS.get(how, Tier.HOT),
-                why
-                or ("pinned" if turn.is_pinned(item) else "rehydrated" if item.ref in turn.revived else record.reason),
-            )
+            if item in plan.caps:
+                why = f"{plan.caps[item][1]}; {record.reason}"
+            else:
+                why = "pinned" if turn.is_pinned(item) else "rehydrated" if item.ref in turn.revived else record.reason
+            move(item, tier_of(how), why)
     for number in plan.kept.keys() & record.back:
         for item in turn.history.steps[number].texts:
             move(item, Tier.HOT, "its step was brought back")

@@ -12,6 +12,11 @@ from jevgc_core.records import How, Record, Tier
 HIDING: frozenset[How] = frozenset({"paged", "digest", "ledger"})
 
 
+def tier_of(how: How) -> Tier:
+    """Of an item whose step is not folded."""
+    return Tier.WARM if how in ("paged", "digest") else Tier.HOT
+
+
 @dataclass(slots=True)
 class Shown:
     how: How
@@ -106,7 +111,7 @@ class Layout:
     def tier(self, item: Item) -> Tier:
         if item.step in self.gone or (item.role == "tool" and self.how(item) == "ledger"):
             return Tier.COLD
-        return Tier.WARM if self.how(item) in ("paged", "digest") else Tier.HOT
+        return tier_of(self.how(item))
 
     def text(self, item: Item) -> str:
         shown = self._shown.get(item.index, {}).get(item.slot)

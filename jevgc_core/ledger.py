@@ -113,7 +113,7 @@ def _window(folded: Sequence[Step], tokens: float) -> Sequence[Step]:
 
 def _add_step(turn: Turn, story: _Story, step: Step, with_tools: bool) -> None:
     age = len(turn.history.steps) - step.number
-    current = turn.task is None or step.number >= turn.task.step
+    current = step.number >= turn.task_step
     weight = 1 / (1 + age / policy.HALF_WEIGHT_AGE)
     weight *= weights.JUST_NOW if age <= weights.JUST_NOW_STEPS else 1.0 if current else weights.EARLIER_TASK
 

@@ -49,7 +49,7 @@ def errors(turn: Turn, folded: Sequence[Step], tokens: float) -> dict[str, str]:
         times = f", {len(items)} times" if len(items) > 1 else ""
         line = f"- {newest.source}{times}: {error} [{newest.ref}]"
         tokens -= turn.history.count(line)
-        outdated += turn.task is not None and newest.step < turn.task.step
+        outdated += newest.step < turn.task_step
         if outdated > ERRORS_OF_EARLIER_TASKS or (tokens < 0 and (lines or tokens < -40)):
             line = f"- and {unlisted} failed calls before"
             return lines | {line: line}

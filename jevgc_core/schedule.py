@@ -89,11 +89,10 @@ def _minor_start(turn: Turn) -> int:
 
 def _forecast(turn: Turn, start: int) -> _Forecast:
     layout, prices, required = turn.layout, turn.settings.prices, turn.required
-    newest, task = len(turn.history.steps) - 1, turn.task.step if turn.task else 0
+    newest, task = len(turn.history.steps) - 1, turn.task_step
     collected = turn.history.entries[layout.collection.length - 1].step if layout.collection.length else 0
     hot, working = hot_tokens(turn), turn.budget * policy.WORKING
     dialogue = float("inf") if start else dialogue_tokens(turn)
-    asked = turn.history.users[-1].step if turn.history.users else 0
     freed = page = rent = rewritten = behind = recent = 0.0
     young = earlier = 0
     for step in reversed(layout.live):
@@ -107,7 +106,7 @@ def _forecast(turn: Turn, start: int) -> _Forecast:
             earlier += number < task
             stays = dialogue >= 0 or number == task or (earlier == 1 and number < task)
         else:
-            in_hand = newest - number < WORKING_STEPS and number > asked and recent <= working
+            in_hand = newest - number < WORKING_STEPS and number > turn.asked_step and recent <= working
             stays = (in_hand or (recent <= hot and turn.is_recent(step))) and not is_page and not turn.has_early(step)
             young += stays
         if stays or number in required:

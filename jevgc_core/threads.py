@@ -13,7 +13,7 @@ from jevgc_core.errors import StoreError
 from jevgc_core.formats import Format
 from jevgc_core.history import Counter, History
 from jevgc_core.layout import Layout
-from jevgc_core.records import Move, Record, Tier
+from jevgc_core.records import Record, Tier
 
 MAX_BRANCHES = 16
 MAX_WRITE_TRIES = 20
@@ -40,10 +40,6 @@ class Thread:
         """By the hash of what they had the model sent."""
         self.pins: set[str] = set()
         self.rehydrations: list[str] = []
-        self.observed: set[str] = set()
-        """Spans, which were stored when they came."""
-        self.places: dict[str, Move] = {}
-        """The latest move of each ref."""
         self.hidden: dict[str, Tier] = {}
         self.branches: list[Layout] = []
         self.index = Index()
@@ -114,14 +110,11 @@ class Thread:
             self.pins.add(record.ref)
         elif record.kind == "rehydrate":
             self.rehydrations.append(record.ref)
-        elif record.kind == "observation":
-            self.observed.add(record.ref)
         elif record.kind in ("admission", "collection"):
             self._children[record.parent].append(record)
         if record.view:
             self.views[bytes.fromhex(record.view)] = record
         for move in record.moves:
-            self.places[move.ref] = move
             if move.after == "hot":
                 self.hidden.pop(move.ref, None)
             else:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from jevgc_core import policy
+from jevgc_core.admission import TOO_LARGE
 from jevgc_core.history import Item, Step
 from jevgc_core.records import Tier
 from jevgc_core.rules import is_stale
@@ -70,21 +71,20 @@ def apply_rules(turn: Turn, frozen: int = 0, reserve: int = 0) -> Plan:
         _fit_results(turn, plan, step)
     if limit > budget:  # the extra room is for the newest step alone
         plan.room = min(plan.room, budget * policy.HEADROOM)
-    plan.cramped = any(reason.startswith("too large") for _, reason in plan.caps.values())
+    plan.cramped = any(reason == TOO_LARGE for _, reason in plan.caps.values())
 
     # The agent is still working with the newest steps of this turn.
-    asked = turn.history.users[-1].step if turn.history.users else 0
     recent = layout.size(steps[-1])
     for step in others[: WORKING_STEPS - 1]:
         before = plan.room
-        in_hand = step.number > asked and step.number >= len(steps) - WORKING_STEPS
+        in_hand = step.number > turn.asked_step and step.number >= len(steps) - WORKING_STEPS
         if not in_hand or not keep(step, budget * policy.WORKING - recent):
             break
         recent += int(before - plan.room)
 
     # All else leaves room to grow, or the next call would have to collect again.
     headroom = min(plan.room * 0.4, budget * policy.HEADROOM)
-    task = turn.task.step if turn.task else 0
+    task = turn.task_step
     if task not in plan.kept and task not in layout.gone:
         keep(steps[task], plan.room, True)
     spoken, before_task = 0, next((step for step in others if step.spoken and step.number < task), None)
@@ -205,6 +205,6 @@ def _fit_results(turn: Turn, plan: Plan, step: Step) -> None:
     for item, size in sizes.items():
         own = min(cap, size if wanted or turn.layout.tier(item) is Tier.WARM else digest_tokens(turn, item))
         if own < size:
-            plan.caps[item] = (max(own, STUB_TOKENS), "too large for the budget" if wanted else "aged")
+            plan.caps[item] = (max(own, STUB_TOKENS), TOO_LARGE if wanted else "aged")
         room -= min(size, max(own, STUB_TOKENS))
     plan.room = room

@@ -77,7 +77,7 @@ class Turn:
     def thinking_opener(self) -> Step | None:
         """This turn's first step, if its thinking is signed. With a fixed thinking budget, Claude requires it."""
         history, layout = self.history, self.layout
-        number = history.users[-1].step + 1 if history.users else 1
+        number = self.asked_step + 1
         if number >= len(history.steps) or number in layout.gone or number in layout.hosts:
             return None
         step = history.steps[number]
@@ -90,9 +90,18 @@ class Turn:
         longest = max((item.tokens for item in recent), default=0)
         return next((item for item in reversed(recent) if item.tokens >= longest * policy.NUDGE), None)
 
+    @property
+    def task_step(self) -> int:
+        return self.task.step if self.task else 0
+
+    @property
+    def asked_step(self) -> int:
+        """The step of the newest user message."""
+        return self.history.users[-1].step if self.history.users else 0
+
     def is_recent(self, step: Step) -> bool:
         """Whether it belongs to the present task, or came just before."""
-        return self.fills or self.task is None or step.number >= self.task.step - policy.STEPS_BEFORE_TASK
+        return self.fills or step.number >= self.task_step - policy.STEPS_BEFORE_TASK
 
     def least(self, step: Step) -> int:
         """The fewest tokens that the step can take while it stays."""
@@ -128,10 +137,8 @@ class Turn:
             item.outline = outline_of(item.text, self.focus, verbatim=names_file(item.call))
         return item.outline
 
-    def how_to_recall(self, ref: str, offset: int = 0) -> str:
-        if self.recall_tool is None:
-            return f"ref {ref}"
-        return f'{self.recall_tool}(ref="{ref}"' + (f", offset={offset})" if offset else ")")
+    def how_to_recall(self, ref: str) -> str:
+        return f"ref {ref}" if self.recall_tool is None else f'{self.recall_tool}(ref="{ref}")'
 
 
 def size_words(tokens: int) -> str:
