@@ -82,10 +82,19 @@ class Decision:
             if item and (layout.tier(item) is Tier.COLD or (item.role == "tool" and layout.how(item) != "whole")):
                 turn.reopens = True
                 return "an item was pinned or rehydrated"
+        if tokens > turn.budget and self._shows_outsize_paste():
+            turn.reopens = True
+            return "a pasted document no longer fits the budget"
         if turn.fills and layout.gone and turn.budget > 1.5 * layout.collection.budget:
             turn.reopens = turn.regrows = True
             return "the budget has grown"
         return None
+
+    def _shows_outsize_paste(self) -> bool:
+        """Admission pages a paste, so one is left only where the budget has shrunk since."""
+        turn, layout = self.turn, self.turn.layout
+        said = (item for step in layout.live for item in step.texts if item.role == "user")
+        return any(item.tokens > turn.budget and layout.how(item) != "paged" for item in said)
 
     def _is_new_turn(self) -> bool:
         """Whether the user has spoken since the last collection."""
