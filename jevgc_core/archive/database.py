@@ -127,7 +127,8 @@ class Database:
                     patient = Retrying(
                         stop=stop_after_delay(WAIT_SECONDS), wait=wait_random(0, 0.02), retry=locked, reraise=True
                     )
-                    patient(connection.exec_driver_sql, "PRAGMA journal_mode=WAL")
+                    # Until its row is read the statement stays open, and no transaction can commit.
+                    patient(lambda: connection.exec_driver_sql("PRAGMA journal_mode=WAL").all())
                     self._kept = connection.connection.driver_connection
                 if outdated:
                     migrate(connection)

@@ -3,6 +3,8 @@
 import json
 import shutil
 import stat
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -144,3 +146,18 @@ def test_a_store_in_memory_writes_no_file_and_outlasts_close(tmp_path, monkeypat
         sent = converse(gc, range(10))[-1]
     assert gc.restore(sent, "t") == history(9)
     assert not list(Path().iterdir())
+
+
+def test_racing_to_create_a_sqlite_file_never_fails(tmp_path):
+    def create(path, barrier):
+        store = Store(str(path))
+        barrier.wait()
+        try:
+            return store.newest("t")
+        finally:
+            store.database.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        for number in range(100):
+            paths, barriers = [tmp_path / f"{number}.db"] * 4, [threading.Barrier(4)] * 4
+            assert list(pool.map(create, paths, barriers)) == [(0, "")] * 4
