@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import shapes
 
+from jevgc_core.chat import Call, Message, Result
 from jevgc_core.formats import PLAIN, read_messages, to_json
 from jevgc_core.history import History
-from jevgc_core.messages import Call, Message, Result
 from jevgc_core.tokens import estimate_tokens
 
 ANSWER, NUDGE = Message("assistant", "Done."), Message("user", "Go on.")

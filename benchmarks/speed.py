@@ -37,7 +37,7 @@ from jevgc.cli import main as command_line
 from jevgc.demo import CATALOG
 from jevgc.mcp_server import build_server
 from jevgc_aisdk import jev_prepare_step
-from jevgc_core.messages import Call, Message, Result
+from jevgc_core.chat import Call, Message, Result
 from jevgc_langgraph import JevContextNode, JevMiddleware
 from jevgc_strands import JevHooks
 

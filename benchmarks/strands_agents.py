@@ -6,7 +6,7 @@ from strands import Agent
 from strands.models import Model
 from strands.tools import PythonAgentTool
 
-from jevgc_core.messages import Message, Result
+from jevgc_core.chat import Message, Result
 
 
 class NeedsLiveModel(Exception):

@@ -37,8 +37,8 @@ from search import read_set
 from table import heading, row
 
 from jevgc import JevSearch, ToolSelector
+from jevgc_core.chat import Call, Message
 from jevgc_core.formats import read_messages, to_json
-from jevgc_core.messages import Call, Message
 from jevgc_core.settings import Prices
 from jevgc_core.tokens import estimate_tokens
 from jevgc_langgraph import JevMiddleware

@@ -11,13 +11,13 @@ from weakref import WeakSet
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
+from jevgc_core.chat import ref_of
 from jevgc_core.collector import Collector, Request, View
 from jevgc_core.errors import InputError, SettingsError
 from jevgc_core.formats import PLAIN
 from jevgc_core.jev import JevClient, Judge, connect
 from jevgc_core.library import ColdIndexEntry, Library
-from jevgc_core.messages import ref_of
-from jevgc_core.recall import recall_schema
+from jevgc_core.lookup import recall_schema
 from jevgc_core.regret import RegretFinding, Transition
 from jevgc_core.search.catalog import schema_of
 from jevgc_core.settings import load_settings, read_config

@@ -3,7 +3,7 @@
 from math import inf
 
 from jevgc_core import policy
-from jevgc_core.digest import dense
+from jevgc_core.excerpts import dense
 from jevgc_core.history import Item, Step
 from jevgc_core.layout import Layout, tier_of
 from jevgc_core.records import Change, How, Move, Tier

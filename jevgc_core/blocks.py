@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from typing import Any
 
+from jevgc_core.chat import Call, Edit, Media, Message, Result, Role, encode
 from jevgc_core.errors import InputError
-from jevgc_core.messages import Call, Edit, Media, Message, Result, Role, encode
 from jevgc_core.tokens import estimate_tokens
 
 Fields = Mapping[str, Any]

@@ -5,11 +5,11 @@ from functools import partial
 
 from jevgc_core import policy
 from jevgc_core.admission import MIN_TWIN_TOKENS, TOO_LARGE, respell
+from jevgc_core.chat import ref_of
 from jevgc_core.history import Item, Step
 from jevgc_core.layout import tier_of
 from jevgc_core.ledger import index_of, write_ledger
-from jevgc_core.messages import ref_of
-from jevgc_core.recall import original_of
+from jevgc_core.lookup import original_of
 from jevgc_core.records import Change, How, Move, Record, Tier
 from jevgc_core.rules import is_stale
 from jevgc_core.schedule import choose_plan

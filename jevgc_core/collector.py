@@ -7,13 +7,13 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from jevgc_core.archive.store import Store
+from jevgc_core.chat import ref_of
 from jevgc_core.deciding import Decision
 from jevgc_core.errors import InputError, StoreError, StoreFormatError
 from jevgc_core.formats import Format, format_of, snapshot, to_json
 from jevgc_core.history import FRAME_TOKENS, Counter
 from jevgc_core.jev import Flow, Judge
 from jevgc_core.layout import Layout
-from jevgc_core.messages import ref_of
 from jevgc_core.records import Record
 from jevgc_core.restore import restored
 from jevgc_core.settings import DEFAULT_BUDGET, Settings

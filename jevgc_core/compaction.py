@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from jevgc_core.digest import GAP, Focus, Outline, Part, dense, fit, outline_of, prose_outline
+from jevgc_core.chat import Message
 from jevgc_core.errors import InputError
+from jevgc_core.excerpts import GAP, Focus, Outline, Part, dense, fit, outline_of, prose_outline
 from jevgc_core.formats import read_messages
-from jevgc_core.messages import Message
 from jevgc_core.rules import describe
 from jevgc_core.tokens import estimate_tokens
 

@@ -8,10 +8,10 @@ from jevgc_core import policy
 from jevgc_core.admission import admit
 from jevgc_core.archive.index import Passage
 from jevgc_core.archive.store import Original
+from jevgc_core.chat import ref_of
 from jevgc_core.collection import collect, void_reasoning
 from jevgc_core.jev import Flow
-from jevgc_core.messages import ref_of
-from jevgc_core.recall import asked_about, original_of
+from jevgc_core.lookup import asked_about, original_of
 from jevgc_core.records import Record, Tier
 from jevgc_core.restore import make_restorable
 from jevgc_core.schedule import choose_plan, is_due

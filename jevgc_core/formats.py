@@ -11,9 +11,9 @@ from typing import Any
 from jevgc_core.blocks import Fields as Fields
 from jevgc_core.blocks import edited_content, fields_of, read_fields, replaced, role_of
 from jevgc_core.blocks import to_json as to_json
+from jevgc_core.chat import Edit, Message, Role
 from jevgc_core.errors import InputError
 from jevgc_core.markers import with_markers_of
-from jevgc_core.messages import Edit, Message, Role
 
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 

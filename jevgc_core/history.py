@@ -7,10 +7,10 @@ from operator import ne
 from sys import getsizeof
 from typing import Any, NamedTuple
 
-from jevgc_core.digest import Outline
+from jevgc_core.chat import Call, Media, Message, Role, ref_of
 from jevgc_core.errors import InputError
+from jevgc_core.excerpts import Outline
 from jevgc_core.formats import Format, snapshot
-from jevgc_core.messages import Call, Media, Message, Role, ref_of
 from jevgc_core.records import Record
 
 Counter = Callable[[str], int]

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jevgc_core.digest import dense
+from jevgc_core.chat import Edit, ref_of
+from jevgc_core.excerpts import dense
 from jevgc_core.history import TEXT, History, Item, Step
-from jevgc_core.messages import Edit, ref_of
 from jevgc_core.records import How, Record, Tier
 
 HIDING: frozenset[How] = frozenset({"paged", "digest", "ledger"})

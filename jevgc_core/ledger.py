@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from jevgc_core import policy, reminders
-from jevgc_core.digest import GAP, Outline, Part, fit, prose_outline, weights
-from jevgc_core.digest.outline import Piece
+from jevgc_core.excerpts import GAP, Outline, Part, fit, prose_outline, weights
+from jevgc_core.excerpts.outline import Piece
 from jevgc_core.history import TEXT, Item, Step
 from jevgc_core.rules import changes_something, describe, error_of, is_stale
 from jevgc_core.turn import Turn, size_words

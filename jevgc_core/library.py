@@ -14,7 +14,7 @@ from jevgc_core.collector import Collector
 from jevgc_core.errors import InputError, StoreError
 from jevgc_core.formats import Format, snapshot
 from jevgc_core.jev import Flow, rerank
-from jevgc_core.recall import MAX_QUERY_CHARS, SHORTLIST, Shelf, answer, original_of, shelf_of
+from jevgc_core.lookup import MAX_QUERY_CHARS, SHORTLIST, Shelf, answer, original_of, shelf_of
 from jevgc_core.records import Record, Tier
 from jevgc_core.regret import RegretFinding, Transition, find_regrets
 from jevgc_core.search.text import terms

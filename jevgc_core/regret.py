@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from jevgc_core.digest import values_in
-from jevgc_core.recall import Shelf
+from jevgc_core.excerpts import values_in
+from jevgc_core.lookup import Shelf
 from jevgc_core.records import Tier
 from jevgc_core.search.text import terms
 

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from jevgc_core.chat import Message
 from jevgc_core.collector import Collector, Request
-from jevgc_core.digest import values_in
+from jevgc_core.excerpts import values_in
 from jevgc_core.formats import PLAIN, Format, format_of, to_json
 from jevgc_core.history import Entry, History, Item
 from jevgc_core.jev import Judge
 from jevgc_core.layout import Layout
-from jevgc_core.messages import Message
-from jevgc_core.recall import recall_schema
+from jevgc_core.lookup import recall_schema
 from jevgc_core.records import Record, Tier
 from jevgc_core.settings import DEFAULT_BUDGET, Prices, Settings, load_settings
 from jevgc_core.tokens import estimate_tokens

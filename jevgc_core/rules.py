@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-from jevgc_core.digest.lines import ERROR_LINE, TRACEBACK
+from jevgc_core.chat import Call
+from jevgc_core.excerpts.lines import ERROR_LINE, TRACEBACK
 from jevgc_core.history import History, Item
-from jevgc_core.messages import Call
 
 _FILE_KEY = re.compile(r'"(?:\w*_)?(?:path|file|filename|filepath|filePath|fileName)s?":\s*\[?\s*"(?!/api/|/v\d)')
 _READS_FILE = re.compile(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from jevgc_core.digest import Part, fit, weights
+from jevgc_core.excerpts import Part, fit, weights
 from jevgc_core.history import Item
 from jevgc_core.turn import Turn, size_words
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from jevgc_core import policy
-from jevgc_core.digest import Focus, Outline, outline_of, values_in
+from jevgc_core.excerpts import Focus, Outline, outline_of, values_in
 from jevgc_core.history import History, Item, Step
 from jevgc_core.layout import Layout
 from jevgc_core.rules import names_file, spell_arguments

@@ -145,7 +145,7 @@ def _echo_threads(found: list["ThreadSummary"], as_json: bool) -> None:
 
 
 def _echo_original(store: "Store", thread: str, ref: str, as_json: bool) -> None:
-    from jevgc_core.messages import encode
+    from jevgc_core.chat import encode
 
     original = store.originals(thread, [ref]).get(ref)
     if original is None or original.kind == "messages":

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from jevgc.web.report import Pages, Point, Regret, Report, assemble, pages_after, stand_ins_of
 from jevgc_core.archive.store import Original, Store
-from jevgc_core.digest import dense
+from jevgc_core.excerpts import dense
 from jevgc_core.records import Record, Tier
 from jevgc_core.settings import Prices, Settings
 from jevgc_core.tokens import estimate_tokens

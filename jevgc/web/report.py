@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jevgc_core.archive.store import Original
-from jevgc_core.digest import dense
+from jevgc_core.excerpts import dense
 from jevgc_core.history import TEXT
-from jevgc_core.recall import original_of
+from jevgc_core.lookup import original_of
 from jevgc_core.records import Change, Move, Record, Tier
 from jevgc_core.replay import Replay
 

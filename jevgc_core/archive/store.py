@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 from jevgc_core.archive.database import Database, Driver
 from jevgc_core.archive.index import keywords
 from jevgc_core.archive.statements import REF_SLOTS, Statements
-from jevgc_core.digest import digest
+from jevgc_core.chat import decode, encode
 from jevgc_core.errors import StoreError
-from jevgc_core.messages import decode, encode
+from jevgc_core.excerpts import digest
 from jevgc_core.records import Record
 from jevgc_core.tokens import estimate_tokens
 

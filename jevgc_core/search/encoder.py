@@ -16,7 +16,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from jevgc_core.messages import encode
+from jevgc_core.chat import encode
 
 logger = logging.getLogger("jevgc")
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from jevgc_core.chat import Message
 from jevgc_core.formats import to_json
 from jevgc_core.jev import Flow
-from jevgc_core.messages import Message
 from jevgc_core.search.engine import JevSearch
 from jevgc_core.search.results import to_find_tools_result
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
+from jevgc_core.chat import Message
 from jevgc_core.formats import format_of, read_messages
 from jevgc_core.jev import Flow
-from jevgc_core.messages import Message
 from jevgc_core.recent import Recent
 from jevgc_core.search.catalog import label_of
 from jevgc_core.search.engine import JevSearch, check_top_k

@@ -3,7 +3,7 @@
 import re
 
 from jevgc_core.collector import View
-from jevgc_core.digest import digest
+from jevgc_core.excerpts import digest
 from jevgc_core.history import Counter
 
 _BACKTICKS = re.compile("`{3,}")

@@ -10,10 +10,10 @@ from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 from jevgc_core.archive.store import Original
+from jevgc_core.chat import Call, ref_of
 from jevgc_core.collector import Collector, Request
 from jevgc_core.errors import InputError
 from jevgc_core.jev import Flow
-from jevgc_core.messages import Call, ref_of
 from jevgc_core.rules import describe
 from jevgc_core.settings import DEFAULT_BUDGET
 from jevgc_core.spans.context import render, within

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from jevgc_core.archive.store import Original
+from jevgc_core.chat import Call, Edit, Message, Result, ref_of
 from jevgc_core.formats import Format
-from jevgc_core.messages import Call, Edit, Message, Result, ref_of
 from jevgc_core.records import Record
 from jevgc_core.threads import Thread
 from jevgc_core.tiers import WORKING_STEPS

@@ -5,7 +5,7 @@ import pytest
 
 from jevgc import JevGC
 from jevgc.demo import sample_run
-from jevgc_core.messages import ref_of
+from jevgc_core.chat import ref_of
 from jevgc_core.records import Tier
 from jevgc_core.replay import Regret, replay, score
 from jevgc_core.settings import Prices, load_settings

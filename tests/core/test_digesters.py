@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from jevgc_core.digest import dense, digest
+from jevgc_core.excerpts import dense, digest
 from jevgc_core.tokens import estimate_tokens
 from tests.core.dense_reader import a_number, an_object, read_dense
 

@@ -11,7 +11,7 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from jevgc import JevGC
-from jevgc_core.digest import dense
+from jevgc_core.excerpts import dense
 from jevgc_core.tokens import estimate_tokens
 from tests.core import chats
 from tests.core.chats import FORMATS, SYSTEM, TASK, TOOL_WORD, Chat, Use, assert_valid, parts, prose, shown, texts

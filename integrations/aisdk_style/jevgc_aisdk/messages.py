@@ -6,8 +6,8 @@ from typing import Any
 
 from ai.types.messages import ContentOutput, Message
 
+from jevgc_core.chat import Edit, Role
 from jevgc_core.formats import Fields, Format, register, to_json
-from jevgc_core.messages import Edit, Role
 
 
 class VercelFormat(Format):

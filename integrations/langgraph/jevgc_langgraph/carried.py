@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, messages_from_dict
 
+from jevgc_core.chat import ref_of
 from jevgc_core.formats import to_json
-from jevgc_core.messages import ref_of
 
 KEY = "jevgc"
 

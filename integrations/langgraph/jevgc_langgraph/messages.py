@@ -12,9 +12,9 @@ from langchain_core.messages import (
     messages_from_dict,
 )
 
+from jevgc_core.chat import Message
 from jevgc_core.errors import InputError
 from jevgc_core.formats import Fields, Format, register
-from jevgc_core.messages import Message
 from jevgc_langgraph import carried
 
 ROLES = {"human": "user", "HumanMessageChunk": "user", "SystemMessageChunk": "system"}

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from jevgc_core.digest import weights
-from jevgc_core.digest.outline import NO_PARENT, Focus, Part, values_in
-from jevgc_core.digest.ranking import Ranking
+from jevgc_core.excerpts import weights
+from jevgc_core.excerpts.outline import NO_PARENT, Focus, Part, values_in
+from jevgc_core.excerpts.ranking import Ranking
 
 _SLACK = 1.4  # ranking goes a little past the size, in case the pieces count fewer tokens than guessed
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from jevgc_core import policy
 from jevgc_core.archive.index import Index, Passage, passages
 from jevgc_core.archive.store import Original
-from jevgc_core.digest import values_in
+from jevgc_core.excerpts import values_in
 from jevgc_core.history import Counter, Item, Step
 from jevgc_core.layout import Layout
 from jevgc_core.rules import describe

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
-from jevgc_core.digest import weights
-from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
+from jevgc_core.excerpts import weights
+from jevgc_core.excerpts.outline import NO_PARENT, Outline, Piece
 
 GAP = "…"
 TRACEBACK = "Traceback (most recent call last)"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from math import fsum
 from typing import NamedTuple
 
-from jevgc_core.digest import weights
+from jevgc_core.excerpts import weights
 from jevgc_core.search.text import STOP_WORDS
 
 NO_PARENT = -1

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from jevgc_core.digest.data import data_outline
-from jevgc_core.digest.dense import MAX_PARSED_CHARS, dense, without_redraws
-from jevgc_core.digest.fitting import fit
-from jevgc_core.digest.lines import GAP, prose_outline, text_outline
-from jevgc_core.digest.outline import Focus, Outline, Part, values_in
-from jevgc_core.digest.structure import parse
+from jevgc_core.excerpts.data import data_outline
+from jevgc_core.excerpts.dense import MAX_PARSED_CHARS, dense, without_redraws
+from jevgc_core.excerpts.fitting import fit
+from jevgc_core.excerpts.lines import GAP, prose_outline, text_outline
+from jevgc_core.excerpts.outline import Focus, Outline, Part, values_in
+from jevgc_core.excerpts.structure import parse
 
 __all__ = [
     "GAP",

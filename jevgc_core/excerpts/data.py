@@ -5,11 +5,11 @@ from bisect import bisect_left
 from itertools import chain
 from typing import Any, NamedTuple
 
-from jevgc_core.digest import weights
-from jevgc_core.digest.dense import OMITTED, spell, spell_document
-from jevgc_core.digest.lines import GAP, cut, flat, join
-from jevgc_core.digest.outline import NO_PARENT, Outline, Piece
-from jevgc_core.digest.structure import Document, Number, Object, Prose
+from jevgc_core.excerpts import weights
+from jevgc_core.excerpts.dense import OMITTED, spell, spell_document
+from jevgc_core.excerpts.lines import GAP, cut, flat, join
+from jevgc_core.excerpts.outline import NO_PARENT, Outline, Piece
+from jevgc_core.excerpts.structure import Document, Number, Object, Prose
 
 LONG_STRING, LONG_LIST = 200, 50
 _NAMING_KEY = re.compile(r"(?:^|[_ .-])(?:id|number|name|title|key|path|login|symbol|sku)s?$|[a-z](?:Id|Name)$")

@@ -4,8 +4,8 @@ import heapq
 from collections.abc import Sequence
 from itertools import accumulate
 
-from jevgc_core.digest import weights
-from jevgc_core.digest.outline import NO_PARENT, Focus, Part
+from jevgc_core.excerpts import weights
+from jevgc_core.excerpts.outline import NO_PARENT, Focus, Part
 
 _CERTAIN = 1e4
 

@@ -5,7 +5,7 @@ import re
 from itertools import pairwise, repeat, zip_longest
 from typing import Any
 
-from jevgc_core.digest.structure import Document, Number, Object, Prose, parse
+from jevgc_core.excerpts.structure import Document, Number, Object, Prose, parse
 
 MAX_PARSED_CHARS = 1_000_000
 MIN_ROWS, MAX_COLUMNS = 3, 24
