@@ -2,28 +2,44 @@
 
 import asyncio
 import contextvars
-import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from jevgc_core.forks import after_fork, notice_fork
+
 T = TypeVar("T")
 
-# By process id: a forked child has no copy of the thread. It must not close its parent's loop, so that is kept.
-_loops: dict[int, asyncio.AbstractEventLoop] = {}
+
+class _SharedLoop:
+    """An event loop on a thread of its own, which each process starts on first use."""
+
+    def __init__(self) -> None:
+        self._loops: list[asyncio.AbstractEventLoop] = []
+        """The last is this process's. A child keeps its parent's, since closing it would disturb the parent."""
+        self._reset()
+        after_fork(self._reset)
+
+    def _reset(self) -> None:
+        self._lock, self._running = threading.Lock(), False
+
+    def get(self) -> asyncio.AbstractEventLoop:
+        notice_fork()
+        with self._lock:
+            if not self._running:
+                self._loops.append(asyncio.new_event_loop())
+                threading.Thread(target=self._loops[-1].run_forever, name="jevgc-jev", daemon=True).start()
+                self._running = True
+            return self._loops[-1]
+
+
+_shared_loop = _SharedLoop()
 
 
 def on_shared_loop(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
     """Run on the one event loop that outlives the callers' own, and so can hold pooled connections."""
-    pid = os.getpid()
-    if pid not in _loops:
-        loop = asyncio.new_event_loop()
-        if _loops.setdefault(pid, loop) is loop:
-            threading.Thread(target=loop.run_forever, name="jevgc-jev", daemon=True).start()
-        else:
-            loop.close()
-    return asyncio.run_coroutine_threadsafe(coroutine, _loops[pid])
+    return asyncio.run_coroutine_threadsafe(coroutine, _shared_loop.get())
 
 
 async def on_own_thread(function: Callable[[], T]) -> T:

@@ -1,6 +1,5 @@
 """The span processor. In the agent's thread it only queues; a thread of its own reads and stores."""
 
-import os
 import threading
 import weakref
 from functools import partial
@@ -10,6 +9,7 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 from opentelemetry.trace import get_current_span
 
 from jevgc_core.errors import InputError
+from jevgc_core.forks import after_fork
 from jevgc_core.spans.conventions import conversation_of, is_item, read_span
 from jevgc_core.spans.inbox import Inbox, Snapshot
 from jevgc_core.stats import Tally
@@ -30,9 +30,14 @@ class InboxProcessor(SpanProcessor):
         self._inherited: dict[int, str] = {}
         """The conversation ids of spans' ancestors, for as long as each span lives."""
         self._start_worker()
+        after_fork(self._lose_worker)
+
+    def _lose_worker(self) -> None:
+        """A forked child starts a worker of its own, once it has a span."""
+        self._has_worker, self._stopped = False, threading.Event()
 
     def _start_worker(self) -> None:
-        self._pid, self._stopped = os.getpid(), threading.Event()
+        self._has_worker, self._stopped = True, threading.Event()
         threading.Thread(target=_work, args=(weakref.ref(self), self._stopped), name="jevgc-spans", daemon=True).start()
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
@@ -54,7 +59,7 @@ class InboxProcessor(SpanProcessor):
                 return
             thread = conversation_of(attributes) or self._inherited.get(span.context.span_id if span.context else 0)
             self._inbox.offer(thread, partial(self._read, span, thread))
-            if self._pid != os.getpid():  # a fork leaves threads behind
+            if not self._has_worker:
                 self._start_worker()
         except Exception as error:
             self._tally.failed("to queue a span", error)
