@@ -1,0 +1,17 @@
+"""What a model's input costs: its tariff, and the one model of the bill."""
+
+from jevgc_core.billing.bill import Usage, cost, expected_usage, read_usage, usd
+from jevgc_core.billing.families import MarkerKind
+from jevgc_core.billing.prices import Tariff, default_budget, tariff_for
+
+__all__ = [
+    "MarkerKind",
+    "Tariff",
+    "Usage",
+    "cost",
+    "default_budget",
+    "expected_usage",
+    "read_usage",
+    "tariff_for",
+    "usd",
+]
