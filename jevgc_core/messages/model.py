@@ -40,6 +40,8 @@ class Call:
     """JSON text, or the free text that a custom tool takes."""
     program: str = ""
     """The `tie` of the model's own running code, if that made the call. Code then parses the result."""
+    tie: str = ""
+    """Set if the provider ran the tool itself. The answer is then a `ProviderBlock` with the same tie."""
 
     @property
     def text(self) -> str:
@@ -64,7 +66,7 @@ class Attachment:
     tokens: int = 0
     """What it takes beside `text`: an image by its size, a PDF by its pages."""
     data: str | bytes | None = field(default=None, repr=False, compare=False)
-    """The message's own base64 text or bytes, shared and never copied."""
+    """The message's own base64 text, data URL or bytes, shared and never copied. `bytes_of` decodes it."""
     url: str | None = None
     citable: bool = False
     """Whether citations count it among the request's documents."""
@@ -91,9 +93,14 @@ class Result:
     structured: bool = False
     """Whether `text` spells out blocks, such as search results, that a rewrite would turn into plain text."""
     loads_tools: tuple[str, ...] = ()
-    """Deferred tools that stay loaded only while this result is in the prompt."""
+    """Deferred tools that stay loaded only while this result is in the prompt.
+
+    Claude refuses text beside their references, so an edit leaves a result that holds nothing else as it is.
+    """
     given_ref: str | None = None
     """A name that the user chose, in place of the content's hash."""
+    citable: bool = False
+    """Whether it holds documents or search results that citations count."""
 
     @property
     def ref(self) -> str:
@@ -110,13 +117,15 @@ class Reasoning:
     text: str
     signed: bool = False
     """Whether it is signed over all that was sent before it, so that an earlier edit voids it."""
+    tokens: int = 0
+    """What it takes if it travels encrypted, and `text` is at most a summary."""
 
     @property
     def ref(self) -> str:
         return ref_of(self.text)
 
     def size(self, count: TokenCounter) -> int:
-        return count(self.text) if self.text else 0
+        return max(self.tokens, count(self.text)) if self.text else self.tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +144,7 @@ class ProviderBlock:
     lasting: bool = False
     """Whether the provider needs it for the rest of the conversation, as it does a compaction."""
     citable: bool = False
+    cites: bool = False
 
     @property
     def ref(self) -> str:
@@ -196,5 +206,5 @@ class Edit:
     kept_attachments: Mapping[int, int] = field(default_factory=dict)
     """For a result in `texts`, how many of its first attachments stay."""
     appended: str = ""
-    """Text to add at the end of a user's message."""
+    """Text to add at the end of a user's message, on a line of its own."""
     drop_signed_reasoning: bool = False

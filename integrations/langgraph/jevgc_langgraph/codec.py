@@ -1,0 +1,103 @@
+"""The codec for LangChain's message objects."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ToolMessage,
+    convert_to_messages,
+    message_to_dict,
+    messages_from_dict,
+)
+
+from jevgc_core.errors import InputError
+from jevgc_core.messages import Reasoning, register
+from jevgc_core.messages.format import BlockTypes, Slot
+from jevgc_core.messages.formats.aisdk import AISDK_TYPES
+from jevgc_core.messages.formats.openai_chat import OpenAIChat
+from jevgc_core.messages.formats.strands import STRANDS_TYPES
+from jevgc_core.messages.raw import Fields, dig
+from jevgc_core.messages.reasoning import ALREADY_READ, REASONING_TYPES, gateway_slots
+from jevgc_langgraph import carried
+
+_ROLES = {"human": "user", "HumanMessageChunk": "user", "SystemMessageChunk": "system"}
+
+
+class LangChainCodec(OpenAIChat):
+    """A message has the outline of OpenAI's, and holds LangChain's standard blocks or any provider's own."""
+
+    name = "LangChain"
+    shares_messages = True
+    other_edited_keys = ("additional_kwargs",)
+    block_types: ClassVar[BlockTypes] = {**AISDK_TYPES, **STRANDS_TYPES, **OpenAIChat.block_types}
+
+    def fields(self, raw: Any) -> Fields:
+        if isinstance(raw, ToolMessage):
+            return {"role": "tool", "content": raw.content, "tool_call_id": raw.tool_call_id, "status": raw.status}
+        if isinstance(raw, AIMessage):
+            calls = [*raw.tool_calls, *raw.invalid_tool_calls]
+            return {"role": "assistant", "content": raw.content, "tool_calls": calls, "message": raw}
+        if isinstance(raw, BaseMessage):
+            return {"role": _role(raw), "content": raw.content}
+        return self.fields(as_messages([raw])[0])
+
+    def slots(self, fields: Fields) -> list[Slot]:
+        slots = super().slots(fields)
+        if (message := fields.get("message")) is None:
+            return slots
+        slots = gateway_slots(message.additional_kwargs, ("additional_kwargs",)) + list(map(_unwrapped, slots))
+        # Gemini's thinking blocks look like Claude's, but are not tied to what came before.
+        if str(message.response_metadata.get("model_provider")).startswith("google"):
+            return list(map(_unsigned, slots))
+        return slots
+
+    def is_system(self, raw: Any) -> bool:
+        return _role(raw) in ("system", "developer")
+
+    def unpack(self, raws: Sequence[Any]) -> Sequence[BaseMessage]:
+        return carried.unfold(as_messages(raws))
+
+    def states(self, raws: Sequence[BaseMessage]) -> Sequence[Any]:
+        return [
+            (held["content"], held["type"], held.get("tool_calls"), held.get("tool_call_id"), held["additional_kwargs"])
+            for held in map(vars, raws)
+        ]
+
+    def dump(self, raw: BaseMessage) -> Any:
+        return message_to_dict(raw)
+
+    def load(self, data: Any) -> BaseMessage:
+        return messages_from_dict([data])[0]
+
+
+def as_messages(raws: Sequence[Any]) -> Sequence[BaseMessage]:
+    """Convert the dicts, pairs and strings that LangChain also takes for messages, in any mix."""
+    if all(issubclass(kind, BaseMessage) for kind in set(map(type, raws))):
+        return raws
+    try:
+        return convert_to_messages(raws)
+    except (ValueError, KeyError, NotImplementedError) as error:
+        raise InputError(f"not a message that LangChain can read: {error}") from error
+
+
+def _role(message: BaseMessage) -> str:
+    return vars(message).get("role") or _ROLES.get(message.type, message.type)
+
+
+def _unwrapped(slot: Slot) -> Slot:
+    """LangChain has no standard block for redacted thinking, and wraps it."""
+    if dig(slot.block, "type") == "non_standard" and dig(slot.block, "value", "type") == "redacted_thinking":
+        return Slot(REASONING_TYPES["redacted_thinking"], slot.path, slot.block["value"])
+    return slot
+
+
+def _unsigned(slot: Slot) -> Slot:
+    if slot.type.part is Reasoning and isinstance(part := slot.read(), Reasoning):
+        return Slot(ALREADY_READ, slot.path, replace(part, signed=False))
+    return slot
+
+
+CODEC = register("langchain_core", LangChainCodec())

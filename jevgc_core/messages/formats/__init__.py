@@ -1,0 +1,15 @@
+"""The formats of plain messages. To add one, write its file and name it here."""
+
+from jevgc_core.messages.format import Format
+from jevgc_core.messages.formats.aisdk import AISDKMessages
+from jevgc_core.messages.formats.anthropic import AnthropicMessages
+from jevgc_core.messages.formats.openai_chat import OpenAIChat
+from jevgc_core.messages.formats.strands import StrandsMessages
+
+FORMATS: list[Format] = [
+    OpenAIChat(),
+    StrandsMessages(),
+    AISDKMessages(),
+    AnthropicMessages(),
+]
+"""The first that claims a message reads it."""

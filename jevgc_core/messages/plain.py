@@ -1,0 +1,74 @@
+"""The codec for dicts, and for SDK objects that are shaped like them. It picks a format for each message."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jevgc_core.errors import InputError
+from jevgc_core.messages.codec import Codec
+from jevgc_core.messages.format import MALFORMED, Format
+from jevgc_core.messages.formats import FORMATS
+from jevgc_core.messages.model import Edit, Message
+from jevgc_core.messages.raw import dig, fields_of, has_fields
+
+_MOST_NAMED_KEYS = 12
+_LONGEST_NAME = 30
+
+
+class PlainCodec(Codec):
+    def read(self, raw: Any) -> Message:
+        return _format_of(raw).read(raw)
+
+    def write(self, raw: Any, edit: Edit) -> Any:
+        return _format_of(raw).write(raw, edit)
+
+    def is_system(self, raw: Any) -> bool:
+        return dig(raw, "role") in ("system", "developer")
+
+    def rejoin(self, original: Any, shown: Any) -> Any:
+        return _format_of(original).rejoin(original, shown)
+
+    def unpack(self, raws: Sequence[Any]) -> Sequence[Any]:
+        format = self._newest_format(raws)
+        return format.unpack(raws) if format else raws
+
+    def pack(self, items: list[Any]) -> list[Any]:
+        format = self._newest_format(items)
+        return format.pack(items) if format else items
+
+    def _newest_format(self, raws: Sequence[Any]) -> Format | None:
+        """A format that unpacks has `parts`, and no provider takes those mixed with other messages."""
+        for raw in reversed(raws):
+            if not self.is_system(raw):
+                return _claimant(raw)
+        return None
+
+
+def _claimant(raw: Any) -> Format | None:
+    try:
+        fields = fields_of(raw)
+        for format in FORMATS:
+            if format.claims(fields):
+                return format
+    except MALFORMED:
+        pass
+    return None
+
+
+def _format_of(raw: Any) -> Format:
+    if format := _claimant(raw):
+        return format
+    known = ", ".join(format.name for format in FORMATS)
+    raise InputError(f"not a message of a known format: {_shape(raw)}. The known formats are {known}")
+
+
+def _shape(raw: Any) -> str:
+    """Describe a message without its content."""
+    if not has_fields(raw):
+        return f"expected a dict, found {type(raw).__name__}"
+    fields = fields_of(raw)
+    keys = [str(key)[:_LONGEST_NAME] for key in fields][:_MOST_NAMED_KEYS]
+    role, kind = (repr(fields.get(key))[:_LONGEST_NAME] for key in ("role", "type"))
+    return f"a {type(raw).__name__} with the role {role}, the type {kind} and the keys {keys}"
+
+
+PLAIN = PlainCodec()
