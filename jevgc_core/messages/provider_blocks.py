@@ -19,9 +19,12 @@ _CITABLE = frozenset({"document", "search_result", "searchResult", "web_search_r
 
 _TIE_KEYS = ("tool_use_id", "tool_call_id", "toolCallId", "call_id", "approval_request_id")
 _TIED_BY_OWN_ID = ("tool_use", "tool_call", "approval_request")
-_NOT_READ = frozenset({"type", "id", "signature", "fingerprint", "cache_control", "caller", "index", *_TIE_KEYS})
+_NOT_READ = frozenset(
+    {"type", "id", "role", "index", "caller", "cache_control", *_TIE_KEYS}
+    | {"signature", "thoughtSignature", "thought_signature", "fingerprint"}
+)
 _PROSE_KEYS = frozenset({"", "text", "content", "value"})
-_BINARY_KEYS = frozenset({"data", "base64", "bytes", "blob", "result", "url"})
+_BINARY_KEYS = frozenset({"data", "base64", "bytes", "blob", "result", "url", "image_url"})
 _BASE64 = re.compile(r"(data:[^,]*,)?[\w+/-]{200}", re.ASCII)
 
 

@@ -2,12 +2,18 @@
 
 from jevgc_core.messages.format import Format
 from jevgc_core.messages.formats.aisdk import AISDKMessages
+from jevgc_core.messages.formats.aisdk_ui import AISDKUIMessages
 from jevgc_core.messages.formats.anthropic import AnthropicMessages
+from jevgc_core.messages.formats.gemini import GeminiContents
 from jevgc_core.messages.formats.openai_chat import OpenAIChat
+from jevgc_core.messages.formats.openai_responses import OpenAIResponses
 from jevgc_core.messages.formats.strands import StrandsMessages
 
 FORMATS: list[Format] = [
     OpenAIChat(),
+    AISDKUIMessages(),
+    GeminiContents(),
+    OpenAIResponses(),
     StrandsMessages(),
     AISDKMessages(),
     AnthropicMessages(),

@@ -1,0 +1,1 @@
+"""jev-gc for Pydantic AI agents."""
