@@ -1,0 +1,164 @@
+"""Find the data in a text: JSON, JSON Lines, Python reprs, and any of them inside a string."""
+
+import json
+import re
+from typing import Any
+
+MAX_FAILURES = 6  # each may have read to the end, so a bound keeps the search linear
+SHORTEST = 24  # in characters; less is not worth calling data
+CUT_OFF = " (cut off in the original)"
+
+
+class Number(str):
+    """A number, as it was written."""
+
+    __slots__ = ()
+
+
+class Plain(str):
+    """The text between data, as it was written."""
+
+
+class Document(list[Any]):
+    """A text as a run of data and of `Plain` text."""
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise ValueError("a key occurs twice, and one value would be lost")
+    return fields
+
+
+DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=Number, parse_int=Number, parse_constant=Number)
+
+DATA_START = re.compile(r"""(?:\A(?:\w[\w ]{0,40}: )?|\n)(?=\{\s*["']|\[\s*[-\d"'{\[(]|\((?:\d+|'.*'), |"[\[{]+\\)""")
+_STARTS_AS_REPR = re.compile(r"\w+=\S+ \w+=|\[?\w+\(\w+=|\w+=['\"\[]")
+_FIELD_OF_REPR = re.compile(r"""(?<=\w=)(?=['"])""")
+_DOUBLE_QUOTED = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*(?:"|\\?\Z)"""
+_SINGLE_QUOTED = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*(?:'|\\?\Z)"""
+STRING = re.compile(f"{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}")
+_PYTHON_TOKEN = re.compile(f"{STRING.pattern}|True|False|None")
+_JSON_TOKEN = re.compile(_DOUBLE_QUOTED + r"|[\[\]{},]")
+_PYTHON_ESCAPE = re.compile(r"""\\(?:x..|U.{8}|.|\Z)|\"""")
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+_HALF_AN_ESCAPE = re.compile(r"\\(?:[ux][0-9a-fA-F]{0,3})?\Z")
+
+
+def parse(text: str) -> Document | None:
+    """Read a text as data, or give None unless most of it is. Data within a line of other text is left alone."""
+    is_repr = _STARTS_AS_REPR.match(text) and "\n" not in text.rstrip()
+    starts, read = (_FIELD_OF_REPR, _read_field) if is_repr else (DATA_START, _read_data)
+    document = Document()
+    done = position = failures = covered = 0
+    while failures < MAX_FAILURES and (match := starts.search(text, position)):
+        start = match.end()
+        try:
+            parts, position = read(text, start)
+        except (ValueError, RecursionError):
+            failures += 1
+            position = start + 1
+            continue
+        if parts and position - start >= SHORTEST:
+            document += [Plain(text[done:start]), *parts]
+            done = position
+            covered += position - start
+    document.append(Plain(text[done:]))
+    return document if covered * 2 > len(text) else None
+
+
+def embedded(text: str) -> Document | None:
+    """Read the data that a string holds, if it holds any."""
+    return parse(text) if len(text) >= SHORTEST and ('":' in text or "':" in text) else None
+
+
+def as_json(python: str) -> str:
+    """Respell the strings and constants of a Python repr as JSON."""
+    return _PYTHON_TOKEN.sub(lambda token: json_token(token[0]), python)
+
+
+def json_token(token: str) -> str:
+    """Respell one Python string or constant as JSON. A string that is cut off stays so."""
+    if token in _PYTHON_WORDS:
+        return _PYTHON_WORDS[token]
+    is_closed = _is_closed(token)
+    inside = token[1:-1] if is_closed else token[1:]
+    if "\\" in inside or '"' in inside:
+        inside = _PYTHON_ESCAPE.sub(_json_escape, inside)
+    return f'"{inside}"' if is_closed else f'"{inside}'
+
+
+def read_string(token: str) -> list[str]:
+    """Read a JSON or Python string, and follow it with a note if it is cut off."""
+    if _is_closed(token):
+        return [json.loads(json_token(token))]
+    try:
+        return [json.loads(json_token(token) + '"'), Plain(CUT_OFF)]
+    except ValueError:
+        if not (half := _HALF_AN_ESCAPE.search(token)):
+            raise
+        return [json.loads(json_token(token[: half.start()]) + '"'), Plain(half[0] + CUT_OFF)]
+
+
+def _is_closed(token: str) -> bool:
+    inside = token[1:-1]
+    backslashes = len(inside) - len(inside.rstrip("\\"))
+    return len(token) > 1 and token[-1] == token[0] and backslashes % 2 == 0
+
+
+def _json_escape(escape: re.Match[str]) -> str:
+    code = escape[0]
+    if len(code) > 2:
+        return json.dumps(chr(min(int(code[2:], 16), 0x110000)))[1:-1]
+    return {'"': '\\"', "\\'": "'"}.get(code, code)
+
+
+def _read_field(text: str, start: int) -> tuple[list[Any], int]:
+    """Read a quoted field of a repr, such as `text='a\\nb'`, if it has escapes to undo."""
+    string = STRING.match(text, start)
+    if string is None:
+        raise ValueError("not a string")
+    return read_string(string[0]) if "\\" in string[0] else [], string.end()
+
+
+def _read_data(text: str, start: int) -> tuple[list[Any], int]:
+    end = text.find("\n", start)
+    if end < 0:
+        end = len(text)
+    # One line is tried first, since an error takes time in proportion to all the text before it.
+    line = text[start:end].rstrip()
+    is_python = line.lstrip("[{ ").startswith("'")
+    try:
+        return [DECODER.decode(as_json(line) if is_python else line)], start + len(line)
+    except ValueError:
+        if is_python and end == len(text):
+            return _read_cut_off(as_json(line)), start + len(line)
+    try:
+        value, end = DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        if error.msg.startswith("Unterminated") or error.pos > len(text) - SHORTEST:
+            return _read_cut_off(text[start:]), len(text)
+        raise
+    if text[end : end + 1].strip():
+        raise ValueError("what follows could be read as part of the last value")
+    return [value], end
+
+
+def _read_cut_off(text: str) -> list[Any]:
+    """Read JSON that a tool's own size limit has cut: what is whole as data, and the rest as it stands."""
+    closers = closers_at_comma = token = ""
+    comma = 0
+    for match in _JSON_TOKEN.finditer(text):
+        token = match[0]
+        if token == ",":
+            comma, closers_at_comma = match.start(), closers
+        elif token in ("[", "{"):
+            closers = ("]" if token == "[" else "}") + closers[:1000]
+        elif token in ("]", "}"):
+            closers = closers[1:]
+    if not closers:
+        raise ValueError("not cut off")
+    if len(token) > len(text) // 4 and not _is_closed(token):  # a long last string may itself hold data
+        string, note = read_string(token)
+        return [DECODER.decode(text[: -len(token)] + json.dumps(string) + closers), note]
+    return [DECODER.decode(text[:comma] + closers_at_comma), Plain(text[comma:] + CUT_OFF)]

@@ -1,0 +1,102 @@
+"""Words and values: what a text holds, what the agent is about, and which pieces hold a word."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import accumulate, repeat
+
+from jevgc_core.digest.terminal import strip_terminal_codes
+from jevgc_core.search.text import terms
+
+BLOCK_PIECES = 2000  # searched at a time, so that no one call keeps other threads waiting
+WHOLE_STEM = 5  # a stem of this many letters counts inside a longer name too
+
+_TOKEN = re.compile(r"(?<!\\)\w[\w./@-]+\w")
+_NOT_A_WORD = re.compile(r"[\d_/@.]|[a-z][A-Z]")
+_ESCAPED_CHARACTERS = re.compile(r"\\u(?!00[01])[0-9a-fA-F]{4}(?:\\u(?!00[01])[0-9a-fA-F]{4})*")
+_ACCENTS = re.compile("[\u0300-\u036f]")
+# Digits, and letters of the scripts whose words stand alone between blanks.
+_LETTER = "[0-9a-z\u00df-\u052f]"
+
+
+def values_in(text: str) -> set[str]:
+    """Find what cannot be guessed and must be copied: ids, numbers, paths and names in code."""
+    return set(filter(_NOT_A_WORD.search, set(_TOKEN.findall(text))))
+
+
+@dataclass
+class Focus:
+    """What the task and the latest steps are about."""
+
+    weights: dict[str, float] = field(default_factory=dict)
+    """The weight of each search term."""
+
+    def add(self, text: str, weight: float) -> None:
+        """Give each word of `text` at least this weight."""
+        for term in terms(text):
+            self.weights[term] = max(weight, self.weights.get(term, 0.0))
+
+
+def readable(text: str) -> str:
+    """Remove terminal codes, and write the characters that JSON spells as `\\u00e9` as themselves."""
+    return _ESCAPED_CHARACTERS.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), strip_terminal_codes(text))
+
+
+def fold(text: str) -> str:
+    """Spell a text as it is searched: readable, in lower case and without accents."""
+    text = readable(text)
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
+
+
+def places_of(pattern: re.Pattern[str], text: str, separator: str) -> Iterator[int]:
+    """Give, for each match, how many separators stand before it. A match must hold no separator and no group."""
+    return accumulate(map(str.count, pattern.split(text)[:-1], repeat(separator)))
+
+
+class Finder:
+    """Finds the pieces that hold a word, without a Python step for each piece."""
+
+    def __init__(self, pieces: Sequence[str]) -> None:
+        self._blocks = {}
+        for first in range(0, len(pieces), BLOCK_PIECES):
+            block = pieces[first : first + BLOCK_PIECES]
+            joined = "\0".join(block)
+            if joined.count("\0") >= len(block):
+                joined = "\0".join(piece.replace("\0", " ") for piece in block)
+            self._blocks[first] = fold(joined)
+
+    def with_phrase(self, phrase: str) -> Iterator[int]:
+        """Give the places of the pieces that hold these whole words, with only blanks between them."""
+        return self._search(fold(phrase).replace("\0", " "), starts_word=True, ends_word=True)
+
+    def with_term(self, term: str) -> Iterator[int]:
+        """Give the places of the pieces that hold a search term, with any ending."""
+        stem = fold(term)
+        is_word = stem.isalpha() and len(stem) > 2
+        if is_word and len(stem) > 3:
+            stem = stem.removesuffix("i")  # the stem of "query" is "queri"
+        return self._search(stem, starts_word=not is_word or len(stem) < WHOLE_STEM, ends_word=not is_word)
+
+    def _search(self, text: str, *, starts_word: bool, ends_word: bool) -> Iterator[int]:
+        words = tuple(text.split())
+        for first, block in self._blocks.items():
+            if words and words[0] in block:
+                yield from map(first.__add__, places_of(_pattern(words, starts_word, ends_word), block, "\0"))
+
+
+@lru_cache(maxsize=1024)
+def _pattern(words: tuple[str, ...], starts_word: bool, ends_word: bool) -> re.Pattern[str]:
+    """Match the words and the rest of their piece. A pattern that opens with plain text is found much faster."""
+    first, *others = map(re.escape, words)
+    pattern = first
+    if starts_word and re.match(_LETTER, words[0]):
+        pattern += rf"(?:(?<!{_LETTER}{first})|(?<=\\[nrt]{first}))"
+    pattern += "".join(rf"\s+{word}" for word in others)
+    if ends_word and re.match(_LETTER, words[-1][-1]):
+        pattern += f"(?!{_LETTER})"
+    return re.compile(pattern + "[^\0]*")
