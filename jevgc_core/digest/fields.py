@@ -11,9 +11,7 @@ from jevgc_core.digest.prose import prose_outline
 
 MAX_CHARS = 2_000_000
 LONGEST_FIELD = 300  # in characters; a smaller value is one piece
-NAMING_FIELDS = 2  # so many of an object's first fields stand in its heading, since they tend to say which it is
-LONGEST_NAME = 100
-TOP = -1
+NAMING_FIELDS = 2  # so many of an object's first fields go with any other, since they tend to say which it is
 
 
 class FieldOutline(Outline):
@@ -23,63 +21,59 @@ class FieldOutline(Outline):
 
     def __init__(self, values: Iterable[tuple[str, Any]]) -> None:
         self.pieces: list[str] = []
-        self._parents: list[int] = []
+        self._headings: list[list[int]] = []
         self._continuing: set[int] = set()
         self._texts: dict[int, tuple[int, LineOutline]] = {}
         """For each piece of a long string: where the string starts, and its outline."""
         for label, value in values:
-            self._add(label, value, TOP, "")
+            self._add(label, value, [], "")
 
     def render(self, chosen: Sequence[int]) -> str:
         shown = set(chosen)
         for place in chosen:
+            shown.update(self._headings[place])
             if place in self._texts:
                 start, text = self._texts[place]
                 shown.update(start + other for other in text.context(place - start))
-            while (place := self._parents[place]) != TOP:
-                shown.add(place)
         return with_gaps(self.pieces, shown, self._continuing)
 
-    def _add(self, label: str, value: Any, parent: int, indent: str) -> None:
+    def _add(self, label: str, value: Any, headings: list[int], indent: str) -> None:
         if type(value) is Plain:
-            self._add_text(value.strip("\n"), parent, indent)
+            self._add_text(value.strip("\n"), headings, indent)
         elif _room_left(value, LONGEST_FIELD) >= 0:
-            self._add_piece(f"{indent}{label}{spell(value)}", parent)
+            self._add_piece(f"{indent}{label}{spell(value)}", headings)
         elif isinstance(value, dict):
-            self._add_object(label, value, parent, indent)
+            if label:
+                headings = self._under(f"{indent}{label}".rstrip(), headings)
+            for number, (key, item) in enumerate(value.items()):
+                self._add(f"{spell_key(key)}: ", item, headings, indent + " ")
+                if number < NAMING_FIELDS and isinstance(item, str) and len(item) < LONGEST_FIELD // 3:
+                    headings = [*headings, len(self.pieces) - 1]
         elif isinstance(value, list):
-            heading = self._add_piece(f"{indent}{label}list of {len(value)}", parent)
-            for item in value:
-                self._add("- ", item, heading, indent + " ")
+            headings = self._under(f"{indent}{label}list of {len(value)}", headings)
+            for number, item in enumerate(value):
+                self._add(f"[{number}] ", item, headings, indent + " ")
         else:
-            heading = self._add_piece(f"{indent}{label}|", parent)
+            headings = self._under(f"{indent}{label}|", headings)
             for part in embedded(value) or [Plain(value)]:
-                self._add("", part, heading, indent + " ")
+                self._add("", part, headings, indent + " ")
 
-    def _add_object(self, label: str, fields: dict[str, Any], parent: int, indent: str) -> None:
-        pairs = [(f"{spell_key(key)}: ", item) for key, item in fields.items()]
-        names = []
-        for key, item in pairs[:NAMING_FIELDS]:
-            if _room_left(item, LONGEST_NAME) < 0:
-                break
-            names.append(key + spell(item))
-        heading = self._add_piece(f"{indent}{label}{{{', '.join(names)}", parent)
-        for key, item in pairs[len(names) :]:
-            self._add(key, item, heading, indent + " ")
-
-    def _add_text(self, text: str, parent: int, indent: str) -> None:
+    def _add_text(self, text: str, headings: list[int], indent: str) -> None:
         outline = prose_outline(text, False) or line_outline(text, False)
         start = len(self.pieces)
         for place, piece in enumerate(outline.pieces):
             self._texts[start + place] = (start, outline)
             if place in outline.continuing:
                 self._continuing.add(start + place)
-            self._add_piece(piece if place in outline.continuing or not piece else indent + piece, parent)
+            self._add_piece(piece if place in outline.continuing or not piece else indent + piece, headings)
 
-    def _add_piece(self, text: str, parent: int) -> int:
+    def _under(self, heading: str, headings: list[int]) -> list[int]:
+        self._add_piece(heading, headings)
+        return [*headings, len(self.pieces) - 1]
+
+    def _add_piece(self, text: str, headings: list[int]) -> None:
         self.pieces.append(text)
-        self._parents.append(parent)
-        return len(self.pieces) - 1
+        self._headings.append(headings)
 
 
 def field_outline(text: str, verbatim: bool) -> FieldOutline | None:

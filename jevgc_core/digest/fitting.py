@@ -1,5 +1,6 @@
 """Fit the best pieces of a text into a number of tokens."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 from jevgc_core.digest.dense import dense
@@ -15,7 +16,7 @@ MAX_CHARS_PER_TOKEN = 10
 MIN_PIECES = 4  # where fewer would fit, smaller pieces say more
 SUMMARY_SHARE = 0.4
 FULL = 0.93  # of the room; closer is not worth another try
-TRIES = 8
+GUESSES = 3  # at a length from its size, before the search halves what is left
 
 
 def digest(
@@ -57,32 +58,31 @@ def _summary(outline: Outline, focus: Focus, tokens: float, count: Count) -> str
     return "\n".join(lines)
 
 
-def _filled(head: str, outline: Outline, order: Sequence[int], tokens: float, count: Count) -> str:
-    """Search for the most characters of pieces that still fit once they are rendered."""
-    best, head_tokens = head, count(head)
-    fits, too_much = 0.0, float("inf")
-    room = (tokens - head_tokens) * float(CHARS_PER_TOKEN)
-    for _ in range(TRIES):
-        chosen = _taken(outline, order, room)
-        text = f"{head}\n{outline.render(chosen)}" if chosen else head
-        size = count(text)
+def most_that_fit(size_of: Callable[[int], int], limit: int, tokens: float, guess: int | None = None) -> int:
+    """Find a length up to `limit` whose size nearly fills `tokens`, or 0. Sizes must grow with the length."""
+    fits, too_long = 0, limit + 1
+    length = min(guess or limit, limit)
+    for attempt in itertools.count():
+        if not fits < length < too_long:
+            break
+        size = size_of(length)
         if size > tokens:
-            too_much = room
+            too_long = length
+        elif size >= FULL * tokens:
+            return length
         else:
-            best, fits = text, room
-            if size >= FULL * tokens or len(chosen) == len(order):
-                break
-        room *= min((1 + FULL) / 2 * (tokens - head_tokens) / max(size - head_tokens, 1), 3)
-        if not fits < room < too_much:
-            room = (fits + min(too_much, 2 * fits + tokens)) / 2
-    return best
+            fits = length
+        length = min(int(length * (1 + FULL) / 2 * tokens / max(size, 1)), limit)
+        if attempt >= GUESSES or not fits < length < too_long:
+            length = (fits + too_long) // 2
+    return fits
 
 
-def _taken(outline: Outline, order: Sequence[int], room: float) -> list[int]:
-    chosen = []
-    for place in order:
-        cost = len(outline.pieces[place]) + 1
-        if cost <= room:
-            chosen.append(place)
-            room -= cost
-    return sorted(chosen)
+def _filled(head: str, outline: Outline, order: Sequence[int], tokens: float, count: Count) -> str:
+    def text_of(length: int) -> str:
+        return f"{head}\n{outline.render(sorted(order[:length]))}" if length else head
+
+    room = tokens - count(head)
+    order = [place for place in order if len(outline.pieces[place]) <= room * CHARS_PER_TOKEN]
+    guess = len(outline.within(order, room * CHARS_PER_TOKEN))
+    return text_of(most_that_fit(lambda length: count(text_of(length)), len(order), tokens, guess))

@@ -34,6 +34,16 @@ class Outline(ABC):
         """Give an outline with smaller pieces, for where these do not fit. The places in `wanted` matter most."""
         return self
 
+    def within(self, places: Iterable[int], room: float) -> list[int]:
+        """Give these places up to the first whose piece no longer fits in `room` characters."""
+        taken = []
+        for place in places:
+            room -= len(self.pieces[place]) + 1
+            if room < 0:
+                break
+            taken.append(place)
+        return taken
+
 
 def with_gaps(pieces: Sequence[str], shown: Iterable[int], continuing: Collection[int] = ()) -> str:
     """Join the pieces at the places in `shown`, and mark each gap. Those in `continuing` begin within a line."""

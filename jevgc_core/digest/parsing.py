@@ -6,6 +6,7 @@ from typing import Any
 
 MAX_FAILURES = 6  # each may have read to the end, so a bound keeps the search linear
 SHORTEST = 24  # in characters; less is not worth calling data
+MAX_WRAPPER_CHARS = 2000  # with more around it, an array or a string is only one part of a document
 CUT_OFF = " (cut off in the original)"
 
 
@@ -70,6 +71,21 @@ def parse(text: str) -> Document | None:
 def embedded(text: str) -> Document | None:
     """Read the data that a string holds, if it holds any."""
     return parse(text) if len(text) >= SHORTEST and ('":' in text or "':" in text) else None
+
+
+def unwrapped_string(text: str) -> str:
+    """Where data is little but one long string, such as a command's output, write that string as its own lines."""
+    if len(text) < 2 * MAX_WRAPPER_CHARS or not (DATA_START.match(text) or _STARTS_AS_REPR.match(text)):
+        return text
+    strings = list(STRING.finditer(text, 0, MAX_WRAPPER_CHARS))
+    string = STRING.match(text, strings[-1].start()) if strings else None
+    if string is None or len(text) - string.end() > MAX_WRAPPER_CHARS or "\\" not in string[0]:
+        return text
+    try:
+        inside, *note = read_string(string[0])
+    except ValueError:
+        return text
+    return f'{text[: string.start()]}"""\n{unwrapped_string(inside)}\n"""{"".join(note)}{text[string.end() :]}'
 
 
 def as_json(python: str) -> str:

@@ -35,7 +35,7 @@ class ProseOutline(LineOutline):
 
 def prose_outline(text: str, verbatim: bool) -> ProseOutline | None:
     """Take a text whose middle reads as sentences."""
-    if verbatim or len(text) > MAX_CHARS:
+    if verbatim or not 0 < len(text) <= MAX_CHARS:
         return None
     start = max(len(text) - SAMPLE_CHARS, 0) // 2
     sample = text[start : start + SAMPLE_CHARS]

@@ -54,8 +54,8 @@ def _rows(outline: Outline, relevance: dict[int, float]) -> list[int]:
 def _text(outline: Outline, relevance: dict[int, float], room: float, lead: bool) -> list[int]:
     pieces = outline.pieces
     everything = range(len(pieces))
-    start = _within(outline, everything, room * START) if lead else []
-    end = _within(outline, everything[::-1], room * END)
+    start = outline.within(everything, room * START) if lead else []
+    end = outline.within(everything[::-1], room * END)
     scores = dict.fromkeys([*everything[:MAX_RANKED], *end], 0.0)
     for place in heapq.nlargest(MAX_RANKED, relevance, key=relevance.__getitem__):
         for near in everything[max(place - 2, 0) : place + 5]:
@@ -66,13 +66,3 @@ def _text(outline: Outline, relevance: dict[int, float], room: float, lead: bool
         seen[shape] += 1
         scores[place] = (scores[place] + 1 / (3 + place / 10)) / math.sqrt(seen[shape])
     return list(dict.fromkeys([*start, *end, *sorted(scores, key=lambda place: -scores[place])]))
-
-
-def _within(outline: Outline, places: range, room: float) -> list[int]:
-    taken = []
-    for place in places:
-        room -= len(outline.pieces[place]) + 1
-        if room < 0:
-            break
-        taken.append(place)
-    return taken

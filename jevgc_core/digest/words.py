@@ -74,6 +74,10 @@ class Finder:
         """Give the places of the pieces that hold these whole words, with only blanks between them."""
         return self._search(fold(phrase).replace("\0", " "), starts_word=True, ends_word=True)
 
+    def with_fragment(self, fragment: str) -> Iterator[int]:
+        """Give the places of the pieces that hold these characters, even inside a word."""
+        return self._search(fold(fragment).replace("\0", " "), starts_word=False, ends_word=False)
+
     def with_term(self, term: str) -> Iterator[int]:
         """Give the places of the pieces that hold a search term, with any ending."""
         stem = fold(term)
