@@ -10,7 +10,6 @@ from jevgc_core.digest.parsing import DATA_START, DECODER, MAX_WRAPPER_CHARS, ST
 from jevgc_core.digest.tables import MAX_PROFILED_CHARS, MAX_ROWS, MIN_ROWS, Table, by_column
 
 MAX_TRIES = 4
-MAX_REPR_CHARS = 8_000_000
 
 _FIRST_ROW = re.compile(r"\[[ \t\r]*\n?(?=\s*[\[{(])")
 _BETWEEN_ROWS = re.compile(r"([ \t]*,?[ \t\r]*)\n?([ \t\r\n]*)")
@@ -28,13 +27,11 @@ def array_table(text: str) -> Table | None:
     data = DATA_START.search(text, 0, MAX_WRAPPER_CHARS)
     if data is None:
         return None
-    scans: list[Scan] = [DECODER.raw_decode if len(text) <= MAX_PROFILED_CHARS else _skip_json]
-    if len(text) <= MAX_REPR_CHARS:
-        scans.append(_skip_repr)
+    scan_json: Scan = DECODER.raw_decode if len(text) <= MAX_PROFILED_CHARS else _skip_json
     starts = [data.end(), *(row.end() for row in _FIRST_ROW.finditer(text, data.end(), MAX_WRAPPER_CHARS))]
     if text.find("\n", data.end(), -1) < 0 or text[data.end() + 1] in "\r\n":
         del starts[0]  # the text is one document, and so not a row
-    for scan in scans:
+    for scan in (scan_json, _skip_repr):
         done = 0
         for start in starts[:MAX_TRIES]:
             if start < done:

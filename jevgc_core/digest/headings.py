@@ -3,7 +3,9 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import repeat
+from functools import cached_property
+from itertools import count, repeat
+from operator import add
 
 from jevgc_core.digest.words import places_of
 from jevgc_core.digest.wrapping import runs_on
@@ -12,31 +14,21 @@ LONGEST_PARAGRAPH = 12  # in lines
 
 _NUMBER = r" *\d+(?:[→\t:-]| \|)"
 _HIT = r"\d+[:-]"
-_RULE = r"[ |+:]*[-=─]{3}[-=─┼ |+:]*\r?\n"
-
-
-def _lines_that_start(*starts: str) -> list[re.Pattern[str]]:
-    return [re.compile(rf"\n(?={start})") for start in starts]
+_RULE = r"[ |+:]*[-=─]{3}[-=─┼ |+:]*\n"
 
 
 # Any of these may stand inside any other, so the nearest of each kind is shown.
-_BANNERS = _lines_that_start(
+_BANNERS = (
     r"commit [0-9a-f]{7}",
     r"={2,}>? ?[^=\s]",
     r"_{3,} [^_\s]|(?:FAIL|ERROR): .*\n-{3}|FAIL |PASS ",
     r"-{3,} ?[^-\s|+:](?!.*\n\+\+\+ )",
 )
 # Each of these ends at the next of its own kind, or of a kind before it.
-_SECTIONS = _lines_that_start(
-    r"diff -|--- .*\n\+\+\+ |(?:\*\*\* \w+ )?File: ",
-    r"# .*\n\r?\n",
-    r"## ",
-    r"#{3,6} ",
-    r"@@",
-)
+_SECTIONS = (r"diff -|--- .*\n\+\+\+ |(?:\*\*\* \w+ )?File: ", r"# .*\n\n", r"## ", r"#{3,6} ", r"@@")
+_ANY_HEADING = re.compile(rf"\n(?={'|'.join([*_BANNERS, *_SECTIONS])})")
 # These end at a blank line too: a file above its search hits, and a table's header above its rule.
-_TITLES = re.compile(rf"\n(?=(?!{_HIT}|--\r?\n).+\n(?:{_HIT}|{_RULE}))")
-_BLANK = re.compile(r"\n(?=\r?\n)")
+_TITLE = rf"(?!{_HIT}|--\n).+\n(?:{_HIT}|{_RULE})"
 _NAME_OR_LABEL = re.compile(r"\S*[./\\]\w\S*\s*|[^\s#].*:\s*|[A-Z][A-Z\d %/_()-]+\s*")
 
 # What is captured is one longer than the indent, two for a list item, and empty where the line opens no block.
@@ -51,13 +43,13 @@ class Headings:
 
     def __init__(self, lines: Sequence[str]) -> None:
         self._lines = lines
-        text = "\n".join(["", *lines, ""])
-        self._banners = [_matching_lines(pattern, text) for pattern in _BANNERS]
-        self._sections = [_matching_lines(pattern, text) for pattern in _SECTIONS]
-        self._titles = _matching_lines(_TITLES, text)
-        self._blanks = _matching_lines(_BLANK, text)
-        depth = _DIFF_DEPTH if self._sections[-1] else _LISTING_DEPTH
-        self._depths = bytes(map(len, depth.findall(text)))
+        self._text = "\n".join(["", *lines, ""]).replace("\r", "")
+        has_headings = _ANY_HEADING.search(self._text)
+        self._banners = [self._lines_that_start(kind) if has_headings else [] for kind in _BANNERS]
+        self._sections = [self._lines_that_start(kind) if has_headings else [] for kind in _SECTIONS]
+        self._titles = self._lines_that_start(_TITLE)
+        self._is_written = bytes(map(bool, map(str.strip, lines)))
+        self._depth = _DIFF_DEPTH if self._sections[-1] else _LISTING_DEPTH
 
     def above(self, line: int) -> list[int]:
         """Give the numbers of a line's headings, counted from 0."""
@@ -87,7 +79,7 @@ class Headings:
         return start
 
     def _title(self, line: int, section: int) -> Iterator[int]:
-        first = max(_last(self._blanks, line), section) + 1
+        first = max(self._is_written.rfind(0, 0, line), section) + 1
         title = _last(self._titles, line)
         if title >= first:
             yield title
@@ -103,7 +95,8 @@ class Headings:
         return len(first) < 200 and not first.startswith("<") and bool(_NAME_OR_LABEL.fullmatch(first))
 
     def _enclosing(self, line: int, start: int) -> Iterator[int]:
-        depth = next(filter(None, self._depths[line : line + LONGEST_PARAGRAPH]), 0)
+        ahead = "\n".join(["", *self._lines[line : line + 3]])
+        depth = len(next(filter(None, self._depth.findall(ahead)), ""))
         while depth > 1:
             line = max(map(self._depths.rfind, range(1, depth), repeat(start), repeat(line)))
             if line < 0:
@@ -113,6 +106,14 @@ class Headings:
                 # The name of the block is on the line before, or a record's first field is on the next.
                 yield from (line - 1, line + 1)
             depth = self._depths[line]
+
+    @cached_property
+    def _depths(self) -> bytes:
+        return bytes(map(len, self._depth.findall(self._text)))
+
+    def _lines_that_start(self, start: str) -> list[int]:
+        """Each match takes one line break out of the count, which its own number puts back."""
+        return list(map(add, places_of(re.compile(rf"\n(?={start})"), self._text, "\n"), count()))
 
 
 def rest_of_sentence(lines: Sequence[str], line: int) -> range:
@@ -134,11 +135,6 @@ def rest_of_sentence(lines: Sequence[str], line: int) -> range:
 
 def _words(line: str) -> str:
     return _MARGIN.sub("", line, count=1)
-
-
-def _matching_lines(pattern: re.Pattern[str], text: str) -> list[int]:
-    """Each match takes one line break out of the count, which its own number puts back."""
-    return list(map(int.__add__, places_of(pattern, text, "\n"), range(len(text))))
 
 
 def _last(lines: list[int], line: int) -> int:

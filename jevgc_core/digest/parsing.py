@@ -41,7 +41,9 @@ _SINGLE_QUOTED = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*(?:'|\\?\Z)"""
 STRING = re.compile(f"{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}")
 _PYTHON_TOKEN = re.compile(f"{STRING.pattern}|True|False|None")
 _JSON_TOKEN = re.compile(_DOUBLE_QUOTED + r"|[\[\]{},]")
-_PYTHON_ESCAPE = re.compile(r"""\\(?:x..|U.{8}|.|\Z)|\"""")
+# Escaped backslashes go first, so that each one that is left starts an escape.
+_PYTHON_ESCAPES = (("\\\\", "\\u005c"), ("\\'", "'"), ('\\"', '"'), ('"', '\\"'), ("\\x", "\\u00"))
+_WIDE_ESCAPE = re.compile(r"\\U(000[1-9a-f][0-9a-f]{4})")
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _HALF_AN_ESCAPE = re.compile(r"\\(?:[ux][0-9a-fA-F]{0,3})?\Z")
 
@@ -100,7 +102,9 @@ def json_token(token: str) -> str:
     is_closed = _is_closed(token)
     inside = token[1:-1] if is_closed else token[1:]
     if "\\" in inside or '"' in inside:
-        inside = _PYTHON_ESCAPE.sub(_json_escape, inside)
+        for python, in_json in _PYTHON_ESCAPES:
+            inside = inside.replace(python, in_json)
+        inside = _WIDE_ESCAPE.sub(lambda code: chr(int(code[1], 16)), inside)
     return f'"{inside}"' if is_closed else f'"{inside}'
 
 
@@ -120,13 +124,6 @@ def _is_closed(token: str) -> bool:
     inside = token[1:-1]
     backslashes = len(inside) - len(inside.rstrip("\\"))
     return len(token) > 1 and token[-1] == token[0] and backslashes % 2 == 0
-
-
-def _json_escape(escape: re.Match[str]) -> str:
-    code = escape[0]
-    if len(code) > 2:
-        return json.dumps(chr(min(int(code[2:], 16), 0x110000)))[1:-1]
-    return {'"': '\\"', "\\'": "'"}.get(code, code)
 
 
 def _read_field(text: str, start: int) -> tuple[list[Any], int]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal, localcontext
-from itertools import chain, compress, islice
+from itertools import chain, compress, filterfalse, islice, repeat
 from typing import Any
 
 from jevgc_core.digest.dense import spell, spell_key
@@ -31,9 +31,9 @@ class Column:
         self.name, self.values = name, values
         self.counts = Counter(values)
         self.counts.pop(_ABSENT, None)
-        written = [value for value in self.counts if value not in _NO_NUMBER]
-        is_numeric = all(isinstance(value, str) and _NUMBER.fullmatch(value) for value in written)
-        self.numbers: dict[str, Decimal] = dict(zip(written, map(Decimal, written), strict=True)) if is_numeric else {}
+        written = list(map(str, filterfalse(_NO_NUMBER.__contains__, self.counts)))
+        is_numeric = all(map(_NUMBER.fullmatch, written))
+        self.numbers = dict(zip(written, map(Decimal, written), strict=True)) if is_numeric else {}
         self.is_summed = bool(self.numbers) and not _NAMES_AN_ID.search(name)
         self.has_few_values = len(self.counts) <= min(FEW_VALUES, len(values) / 2) and all(
             len(str(value)) <= LONGEST_VALUE for value in self.counts
@@ -109,7 +109,7 @@ class Profile:
 
 def _columns(rows: list[dict[str, Any]], prefix: str) -> Iterator[Column]:
     for key in islice(dict.fromkeys(chain.from_iterable(rows)), MAX_COLUMNS):
-        values = [row.get(key, _ABSENT) for row in rows]
+        values = list(map(dict.get, rows, repeat(key), repeat(_ABSENT)))
         kinds = set(map(type, values))
         if dict in kinds and prefix.count(".") < 2:
             yield from _columns(

@@ -12,7 +12,7 @@ from typing import Any
 from jevgc_core.digest.lines import split_lines
 
 MIN_ROWS = 5
-MAX_ROWS = 400_000  # more would take seconds to read, and are counted as lines
+MAX_ROWS = 700_000  # more would take seconds to read, and are counted as lines
 PREAMBLE_LINES = 10  # a header is looked for this far down
 MAX_PROFILED_CHARS = 4_000_000
 
