@@ -15,7 +15,7 @@ from contextlib import suppress
 import pytest
 
 from jevgc import JevGC, StoreError
-from jevgc_core.archive import database
+from jevgc_core.archive import database, sqlite
 from tests.core.chats import reachable
 from tests.store.helpers import BUDGET, alone, assert_stored, converse, history, outsider, replica
 
@@ -122,8 +122,35 @@ def test_a_read_only_home():
         assert not os.listdir(home)
 
 
+@pytest.fixture
+def delete_folder(tmp_path, monkeypatch):
+    """A function that deletes the working directory."""
+    monkeypatch.delenv("JEVGC_STORE")
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (folder := tmp_path / "release-1").mkdir()
+    monkeypatch.chdir(folder)
+    return folder.rmdir
+
+
+@pytest.mark.parametrize("store", [None, "~/store.db", "sqlite://"])
+def test_a_deleted_working_directory(delete_folder, store):
+    earlier = JevGC(BUDGET, store)
+    delete_folder()
+    earlier.close()
+    for gc in (earlier, JevGC(BUDGET, store)):
+        assert converse(gc, STEPS) == alone(STEPS)
+        assert gc.stats().failures == 0
+
+
+def test_a_store_inside_a_deleted_working_directory(delete_folder):
+    delete_folder()
+    carry_on(JevGC(BUDGET, "store.db"), STEPS)
+
+
 def test_a_locked_store_is_waited_for_once_and_then_left_alone(url, monkeypatch):
-    monkeypatch.setattr(database, "WAIT_SECONDS", 0.6)
+    monkeypatch.setattr(sqlite, "WAIT_SECONDS", 0.6)
+    monkeypatch.setattr("jevgc_core.archive.postgres.LOCK_SECONDS", 0.6)
     monkeypatch.setattr(database, "REST_FACTOR", 1000)
     gc = JevGC(BUDGET, url)
     converse(gc, STEPS[:5])

@@ -1,0 +1,96 @@
+"""What is forgotten is gone, or the caller is told that it is not."""
+
+import random
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from jevgc import JevGC, StoreError
+from jevgc_core.archive import sqlite
+from jevgc_core.archive import store as store_module
+from jevgc_core.archive.store import TOMBSTONE_SECONDS, Original, Store, ThreadForgottenError
+from jevgc_core.records import Record
+from tests.store.helpers import BUDGET, outsider
+from tests.store.test_store import put
+
+
+def copies(folder, text):
+    return sum(path.read_bytes().count(text.encode()) for path in folder.glob("store.db*"))
+
+
+def write_held(store, thread, since):
+    new = [Record("pin", ref="held").seal()]
+    return store.append(thread, store.newest(thread), new, [Original("held", "late")], held_since=since)
+
+
+def test_no_copy_stays_in_the_files_of_threads_that_share_pages(sqlite_url, tmp_path):
+    rng, store = random.Random(0), Store(sqlite_url)
+    names = [f"customer-{number:02}" for number in range(30)]
+    for _ in range(1500):
+        name = rng.choice(names)
+        put(store, name, Original(f"r{rng.random()}", f"{name} " * rng.choice((1, 10, 60, 900))))
+    rng.shuffle(names)
+    for name in names:
+        assert copies(tmp_path, name)
+        store.forget(name)
+        assert copies(tmp_path, name) == 0
+
+
+def test_a_reader_that_keeps_copies_alive_is_an_error_until_forget_is_called_again(sqlite_url, tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "WAIT_SECONDS", 0.6)
+    gc = JevGC(BUDGET, sqlite_url)
+    gc.collect([{"role": "user", "content": "My diagnosis. " * 5000}], "patient-7")
+    with outsider(sqlite_url) as sql:
+        sql("BEGIN")
+        sql("SELECT count(*) FROM jevgc_originals").all()
+        with pytest.raises(StoreError, match="being read by another process"):
+            gc.forget("patient-7")
+        sql("COMMIT")
+        gc.forget("patient-7")
+        assert copies(tmp_path, "diagnosis") == copies(tmp_path, "patient-7") == 0
+
+
+@pytest.mark.parametrize("written_before", [False, True])
+def test_records_made_before_a_forget_are_refused(url, written_before):
+    replica, made = Store(url), time.time()
+    if written_before:
+        put(replica, "t", Original("a", "first"))
+    Store(url).forget("t")
+    assert replica.forgotten_since("t", made)
+    with pytest.raises(ThreadForgottenError):
+        write_held(replica, "t", made)
+    assert replica.threads() == []
+    assert replica.totals() == (0, 0, 0)
+    assert write_held(replica, "another", made)
+
+
+def test_a_forgotten_thread_can_start_again_at_once_and_be_forgotten_again(url):
+    store = Store(url)
+    for _ in range(20):
+        store.forget("t")
+        made = time.time()
+        assert write_held(store, "t", made)
+    store.forget("t")
+    assert store.forgotten_since("t", made)
+
+
+@pytest.mark.parametrize("skew", [-3600, 3600])
+def test_a_replicas_clock_need_not_agree_with_the_servers(postgres_url, monkeypatch, skew):
+    clock = SimpleNamespace(time=lambda: time.time() + skew)
+    monkeypatch.setattr(store_module, "time", clock)
+    store, before = Store(postgres_url), clock.time()
+    store.forget("t")
+    assert store.forgotten_since("t", before)
+    assert not store.forgotten_since("t", clock.time())
+
+
+def test_old_tombstones_are_swept_and_records_as_old_are_still_refused(url):
+    store = Store(url)
+    store.forget("old")
+    with outsider(url) as sql:
+        sql(f"UPDATE jevgc_forgotten SET time = time - {TOMBSTONE_SECONDS + 10}")
+        store.forget("new")
+        assert sql("SELECT count(*) FROM jevgc_forgotten").scalar() == 1
+    assert store.forgotten_since("old", time.time() - TOMBSTONE_SECONDS - 20)
+    assert not store.forgotten_since("old", time.time() - 20)
