@@ -8,10 +8,7 @@ from jevgc_core.messages.codec import Codec
 from jevgc_core.messages.format import MALFORMED, Format
 from jevgc_core.messages.formats import FORMATS
 from jevgc_core.messages.model import Edit, Message
-from jevgc_core.messages.raw import dig, fields_of, has_fields
-
-_MOST_NAMED_KEYS = 12
-_LONGEST_NAME = 30
+from jevgc_core.messages.raw import dig, fields_of, shape_of
 
 
 class PlainCodec(Codec):
@@ -26,6 +23,9 @@ class PlainCodec(Codec):
 
     def rejoin(self, original: Any, shown: Any) -> Any:
         return _format_of(original).rejoin(original, shown)
+
+    def dump(self, raw: Any) -> Any:
+        return _format_of(raw).dump(raw)
 
     def unpack(self, raws: Sequence[Any]) -> Sequence[Any]:
         format = self._newest_format(raws)
@@ -58,17 +58,7 @@ def _format_of(raw: Any) -> Format:
     if format := _claimant(raw):
         return format
     known = ", ".join(format.name for format in FORMATS)
-    raise InputError(f"not a message of a known format: {_shape(raw)}. The known formats are {known}")
-
-
-def _shape(raw: Any) -> str:
-    """Describe a message without its content."""
-    if not has_fields(raw):
-        return f"expected a dict, found {type(raw).__name__}"
-    fields = fields_of(raw)
-    keys = [str(key)[:_LONGEST_NAME] for key in fields][:_MOST_NAMED_KEYS]
-    role, kind = (repr(fields.get(key))[:_LONGEST_NAME] for key in ("role", "type"))
-    return f"a {type(raw).__name__} with the role {role}, the type {kind} and the keys {keys}"
+    raise InputError(f"not a message of a known format: {shape_of(raw)}. The known formats are {known}")
 
 
 PLAIN = PlainCodec()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import Any
 
 from jevgc_core.messages.attachments import ATTACHMENT_TYPES, read_attachment
@@ -40,6 +41,8 @@ class _Contents:
         if isinstance(value, (list, tuple)):
             for item in value:
                 self.add(key, item)
+        elif isinstance(value, Enum):
+            self.add(key, value.value)
         elif has_fields(value):
             self._add_block(value)
         elif value is None or value == "":

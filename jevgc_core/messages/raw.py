@@ -16,6 +16,8 @@ REMOVED: Any = object()
 """Given to `updated` in place of a new value, it takes the value out."""
 
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+_MOST_NAMED_KEYS = 12
+_LONGEST_NAME = 30
 _UNTYPED_KEYS = ("text", "toolUse", "toolResult", "reasoningContent", "json", "cachePoint", "image", "document")
 
 
@@ -38,6 +40,21 @@ def fields_of(value: Any) -> Fields:
     if hasattr(value, "model_dump"):
         return dict(value)
     raise TypeError(f"expected a dict, found {type(value).__name__}")
+
+
+def given_fields(value: Any) -> Fields:
+    """Give a dict as it is, and an SDK's object as the dict that it was made from."""
+    return value if isinstance(value, (dict, Mapping)) else value.model_dump(exclude_unset=True)
+
+
+def shape_of(value: Any) -> str:
+    """Describe a message for an error, without its content."""
+    if not has_fields(value):
+        return f"expected a dict, found {type(value).__name__}"
+    fields = fields_of(value)
+    keys = [str(key)[:_LONGEST_NAME] for key in fields][:_MOST_NAMED_KEYS]
+    role, kind = (repr(fields.get(key))[:_LONGEST_NAME] for key in ("role", "type"))
+    return f"a {type(value).__name__} with the role {role}, the type {kind} and the keys {keys}"
 
 
 def dig(value: Any, *keys: str) -> Any:
@@ -78,8 +95,7 @@ def type_of(block: Any) -> str:
 
 def unmarked(block: Any) -> dict[str, Any]:
     """Give a block as a dict without its cache marker, which moves from call to call."""
-    fields = block if isinstance(block, (dict, Mapping)) else block.model_dump(exclude_unset=True)
-    return {key: value for key, value in fields.items() if key != "cache_control"}
+    return {key: value for key, value in given_fields(block).items() if key != "cache_control"}
 
 
 def fingerprint(block: Any) -> str:

@@ -14,9 +14,15 @@ GATEWAY_KEYS = ("thinking_blocks", "reasoning_details", "reasoning_content", "re
 """The fields in which servers that speak OpenAI's chat format give thinking, beside the content."""
 
 
-def thought(text: str | None, seal: str | bytes | None, *, signed: bool) -> Reasoning:
+def thought(text: Any, seal: str | bytes | None, *, signed: bool) -> Reasoning:
     """Make a part of thinking whose text may be withheld. The signature or the encrypted data then holds it."""
-    return Reasoning(text or "", signed, 0 if text else sealed_tokens(seal))
+    words = _words(text)
+    return Reasoning(words, signed, 0 if words else sealed_tokens(seal))
+
+
+def _words(text: Any) -> str:
+    """Join a text that may come in pieces."""
+    return "\n".join(piece if isinstance(piece, str) else dig(piece, "text") or "" for piece in blocks_of(text))
 
 
 def _read_claude(block: Any) -> Reasoning:
@@ -43,10 +49,8 @@ def _read_reasoning(block: Any) -> Reasoning:
     text = first(fields, "text", "reasoning")
     if seal := first(claude, "signature", "redactedData"):
         return thought(text, seal, signed=True)
-    if not isinstance(text, str):
-        pieces = [*blocks_of(fields.get("summary")), *blocks_of(fields.get("content"))]
-        text = "\n".join(dig(piece, "text") or "" for piece in pieces)
-    return Reasoning(text, tokens=sealed_tokens(fields.get("encrypted_content")))
+    pieces = [*blocks_of(text), *blocks_of(fields.get("summary")), *blocks_of(fields.get("content"))]
+    return Reasoning(_words(pieces), tokens=sealed_tokens(fields.get("encrypted_content")))
 
 
 REASONING_TYPES: BlockTypes = {

@@ -3,10 +3,12 @@
 import json
 import random
 import re
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 FORMATS = ("openai", "anthropic", "aisdk", "strands")
+NEW_FORMATS = ("responses", "gemini", "ui")
+"""In these a step is not two messages: Responses has an item for each part, and a UI message holds a whole turn."""
 SYSTEM = "You are a careful shipping clerk."
 TASK = "Find out why the order is late."
 TOOL_WORD = "qzx"
@@ -57,19 +59,37 @@ class Use(NamedTuple):
 class Chat:
     def __init__(self, format="openai", task=TASK, system=SYSTEM):
         self.format, self.calls = format, 0
-        self.messages = [{"role": "system", "content": system}] if system and format in ("openai", "aisdk") else []
+        self.messages = []
+        if system and format in ("openai", "aisdk", "responses"):
+            self.messages.append({"role": "system", "content": system})
+        elif system and format == "ui":
+            self._add("system", [self._text(system)])
         self.user(task)
 
-    def _text(self, text):
-        return {"text": text} if self.format == "strands" else {"type": "text", "text": text}
+    def _text(self, text, role="user"):
+        if self.format == "responses":
+            return {"type": "input_text" if role == "user" else "output_text", "text": text}
+        return {"text": text} if self.format in ("strands", "gemini") else {"type": "text", "text": text}
+
+    def _add(self, role, blocks):
+        if self.format == "gemini":
+            self.messages.append({"role": "model" if role == "assistant" else role, "parts": blocks})
+        elif self.format != "ui":
+            self.messages.append({"role": role, "content": blocks})
+        elif role != "assistant":
+            self.messages.append({"id": f"m{len(self.messages)}", "role": role, "parts": blocks})
+        else:
+            if self.messages[-1]["role"] != "assistant":
+                self.messages.append({"id": f"m{len(self.messages)}", "role": role, "parts": []})
+            turn = self.messages[-1]
+            self.messages[-1] = {**turn, "parts": [*turn["parts"], {"type": "step-start"}, *blocks]}
 
     def user(self, text):
-        self.messages.append({"role": "user", "content": [self._text(text)] if self.format != "openai" else text})
+        self._add("user", text if self.format == "openai" else [self._text(text)])
         return self
 
     def turn(self, answer, question):
-        content = answer if self.format == "openai" else [self._text(answer)]
-        self.messages.append({"role": "assistant", "content": content})
+        self._add("assistant", answer if self.format == "openai" else [self._text(answer, "assistant")])
         return self.user(question)
 
     def step(self, *uses, text="", signature=None):
@@ -82,9 +102,17 @@ class Chat:
         if self.format == "openai":
             self.messages += [{"role": "assistant", "content": text or None, "tool_calls": calls}, *results]
             return self
-        content = [*([self._thought(signature)] if signature else []), *([self._text(text)] if text else []), *calls]
-        answers = {"role": "tool" if self.format == "aisdk" else "user", "content": results}
-        self.messages += [{"role": "assistant", "content": content}, answers]
+        thoughts = [self._thought(signature)] if signature else []
+        words = [self._text(text, "assistant")] if text else []
+        if self.format == "responses":
+            said = [{"type": "message", "role": "assistant", "content": words}] if text else []
+            self.messages += [*thoughts, *said, *calls, *results]
+            return self
+        if self.format == "gemini" and signature:
+            calls[0]["thoughtSignature"] = signature
+        self._add("assistant", [*thoughts, *words, *calls])
+        if self.format != "ui":
+            self._add("tool" if self.format == "aisdk" else "user", results)
         return self
 
     def _thought(self, signature):
@@ -92,6 +120,9 @@ class Chat:
             "anthropic": {"type": "thinking", "thinking": "Hm.", "signature": signature},
             "aisdk": {"type": "reasoning", "text": "Hm.", "providerOptions": {"anthropic": {"signature": signature}}},
             "strands": {"reasoningContent": {"reasoningText": {"text": "Hm.", "signature": signature}}},
+            "responses": {"type": "reasoning", "id": f"rs_{self.calls}", "summary": [], "encrypted_content": signature},
+            "gemini": {"text": "Hm.", "thought": True},
+            "ui": {"type": "reasoning", "text": "Hm.", "providerMetadata": {"anthropic": {"signature": signature}}},
         }[self.format]
 
     def _openai(self, id, use, arguments):
@@ -111,10 +142,24 @@ class Chat:
         result = {"toolUseId": id, "status": "error" if use.failed else "success", "content": [{"text": use.result}]}
         return {"toolUse": {"toolUseId": id, "name": use.name, "input": arguments}}, {"toolResult": result}
 
+    def _responses(self, id, use, arguments):
+        call = {"type": "function_call", "call_id": id, "name": use.name, "arguments": json.dumps(arguments)}
+        return call, {"type": "function_call_output", "call_id": id, "output": use.result}
+
+    def _gemini(self, id, use, arguments):
+        names, response = {"id": id, "name": use.name}, {"error" if use.failed else "output": use.result}
+        return {"functionCall": {**names, "args": arguments}}, {"functionResponse": {**names, "response": response}}
+
+    def _ui(self, id, use, arguments):
+        part = {"type": f"tool-{use.name}", "toolCallId": id, "input": arguments}
+        if use.failed:
+            return {**part, "state": "output-error", "errorText": use.result}, None
+        return {**part, "state": "output-available", "output": use.result}, None
+
 
 class Part(NamedTuple):
     kind: str
-    """`call`, `result`, `thought`, or the role of whoever says the text."""
+    """`call`, `result`, `thought` (Claude's), `sealed` (thinking that must stay), or the role of whoever speaks."""
     text: str
     id: str = ""
 
@@ -123,7 +168,72 @@ def _joined(content):
     return content if isinstance(content, str) else "".join(block.get("text", "") for block in content)
 
 
+def _from_responses(item):
+    if item["type"] == "message":
+        return {"role": item["role"], "content": item["content"]}
+    if item["type"] == "function_call_output":
+        return {"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}
+    if item["type"] == "function_call":
+        return {"role": "assistant", "content": [Part("call", item["arguments"], item["call_id"])]}
+    return {"role": "assistant", "content": [Part("sealed", "Hm.", item["encrypted_content"])]}
+
+
+def _from_gemini(content):
+    role, found = {"model": "assistant", "user": "user"}[content["role"]], []
+    for part in content["parts"]:
+        if "thoughtSignature" in part or part.get("thought"):
+            found.append(Part("sealed", "Hm.", part.get("thoughtSignature", "")))
+        if call := part.get("functionCall"):
+            found.append(Part("call", json.dumps(call["args"], ensure_ascii=False), call.get("id", call["name"])))
+        elif answer := part.get("functionResponse"):
+            (text,) = answer["response"].values()
+            found.append(Part("result", text, answer.get("id", answer["name"])))
+        elif not part.get("thought"):
+            found.append(Part(role, part.get("text", "")))
+    return {"role": role, "content": found}
+
+
+def _from_ui(message):
+    """As the SDK converts it for the model: each step, and then that step's outputs."""
+    for starts, run in groupby(message["parts"], lambda part: part["type"] == "step-start"):
+        if starts:
+            continue
+        said, results = [], []
+        for part in run:
+            if "toolCallId" not in part:
+                said.append(part)
+                continue
+            said.append(Part("call", json.dumps(part["input"], ensure_ascii=False), part["toolCallId"]))
+            if part["state"] != "input-available":
+                output = part["errorText" if part["state"] == "output-error" else "output"]
+                results.append(Part("result", output, part["toolCallId"]))
+        yield {"role": message["role"], "content": said}
+        if results:
+            yield {"role": "tool", "content": results}
+
+
+def as_turns(messages):
+    """The messages of any format with a role and a content each, and one message for the model's side of a step."""
+    turns = []
+    for message in messages:
+        if "parts" in message:
+            assert message["parts"]
+            assert message.keys() <= {"id", "role", "parts", "metadata"}
+            assert message["role"] != "tool"
+            turns += _from_ui(message) if "id" in message else [_from_gemini(message)]
+        elif "type" not in message:
+            turns.append(message)
+        else:
+            turn = _from_responses(message)
+            if turns and turns[-1]["role"] == turn["role"] == "assistant":
+                turn["content"] = [*turns.pop()["content"], *turn["content"]]
+            turns.append(turn)
+    return turns
+
+
 def _part(role, block):
+    if isinstance(block, Part):
+        return block
     if use := block.get("toolUse") or (block.get("type") in ("tool_use", "tool-call") and block):
         id = use.get("id") or use.get("toolUseId") or use["toolCallId"]
         return Part("call", json.dumps(use["input"], ensure_ascii=False), id)
@@ -138,7 +248,7 @@ def _part(role, block):
 
 def parts(*messages):
     found = []
-    for message in messages:
+    for message in as_turns(messages):
         role, content = message["role"], message.get("content")
         if "tool_call_id" in message:
             found.append(Part("result", _joined(content), message["tool_call_id"]))
@@ -162,6 +272,7 @@ def unthinking(messages):
 
 def assert_valid(sent, history):
     """The strictest provider's rules, and that the model's own past is neither invented nor edited."""
+    sent, history = as_turns(sent), as_turns(history)
     talk = [message for message in sent if message["role"] != "system"]
     assert talk[0]["role"] == "user"
     assert talk[-1]["role"] != "assistant"

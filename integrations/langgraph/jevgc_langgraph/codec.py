@@ -19,7 +19,7 @@ from jevgc_core.messages.format import BlockTypes, Slot
 from jevgc_core.messages.formats.aisdk import AISDK_TYPES
 from jevgc_core.messages.formats.openai_chat import OpenAIChat
 from jevgc_core.messages.formats.strands import STRANDS_TYPES
-from jevgc_core.messages.raw import Fields, dig
+from jevgc_core.messages.raw import Fields, dig, shape_of
 from jevgc_core.messages.reasoning import ALREADY_READ, REASONING_TYPES, gateway_slots
 from jevgc_langgraph import carried
 
@@ -42,7 +42,7 @@ class LangChainCodec(OpenAIChat):
             return {"role": "assistant", "content": raw.content, "tool_calls": calls, "message": raw}
         if isinstance(raw, BaseMessage):
             return {"role": _role(raw), "content": raw.content}
-        return self.fields(as_messages([raw])[0])
+        return self.fields(_as_message(raw))
 
     def slots(self, fields: Fields) -> list[Slot]:
         slots = super().slots(fields)
@@ -77,10 +77,14 @@ def as_messages(raws: Sequence[Any]) -> Sequence[BaseMessage]:
     """Convert the dicts, pairs and strings that LangChain also takes for messages, in any mix."""
     if all(issubclass(kind, BaseMessage) for kind in set(map(type, raws))):
         return raws
+    return list(map(_as_message, raws))
+
+
+def _as_message(raw: Any) -> BaseMessage:
     try:
-        return convert_to_messages(raws)
+        return convert_to_messages([raw])[0]
     except (ValueError, KeyError, NotImplementedError) as error:
-        raise InputError(f"not a message that LangChain can read: {error}") from error
+        raise InputError(f"not a message that LangChain can read: {shape_of(raw)}") from error
 
 
 def _role(message: BaseMessage) -> str:

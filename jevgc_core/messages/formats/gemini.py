@@ -10,7 +10,7 @@ from jevgc_core.messages.content import with_text
 from jevgc_core.messages.format import BlockType, Format, Slot
 from jevgc_core.messages.model import Call, ProviderBlock, Reasoning, Result, Role, Text
 from jevgc_core.messages.provider_blocks import read_provider_block
-from jevgc_core.messages.raw import Fields, blocks_of, dig, fields_of, first, replaced, to_json
+from jevgc_core.messages.raw import Fields, blocks_of, dig, fields_of, first, given_fields, replaced, to_json
 
 _ROLES: dict[Any, Role] = {"user": "user", None: "user", "model": "assistant", "function": "tool", "tool": "tool"}
 _CALL_KEYS = ("functionCall", "function_call")
@@ -78,6 +78,14 @@ class GeminiContents(Format):
 
     def text_block(self, text: str, beside: Any) -> Any:
         return type(beside)(text=text) if hasattr(beside, "model_dump") else {"text": text}
+
+    def rejoin(self, original: Any, shown: Any) -> Any:
+        """Give the original, since Gemini has no cache markers."""
+        return original
+
+    def dump(self, raw: Any) -> Any:
+        """Spell out the role, which the SDK's `ModelContent` only has as a default."""
+        return raw if isinstance(raw, dict) else {"role": raw.role, **given_fields(raw)}
 
     def unpack(self, raws: Sequence[Any]) -> Sequence[Any]:
         """A streamed answer is kept as a content for each chunk. Make the numbering of its calls run on."""

@@ -6,7 +6,7 @@ from jevgc_core.messages.content import COMMON_TYPES, content_slots, program_of
 from jevgc_core.messages.format import ROLES, BlockType, BlockTypes, Format, Slot
 from jevgc_core.messages.model import Call, Result, Role
 from jevgc_core.messages.provider_blocks import PROVIDER_BLOCK
-from jevgc_core.messages.raw import Fields, blocks_of, dig, first, replaced, to_json
+from jevgc_core.messages.raw import Fields, blocks_of, dig, first, given_fields, replaced, to_json
 from jevgc_core.messages.reasoning import REASONING_TYPES
 from jevgc_core.messages.results import read_result, with_result_text
 
@@ -82,6 +82,9 @@ class OpenAIResponses(Format):
         if kind is None:
             return fields.keys() - {"type"} == {"id"}  # a reference to a stored item
         return isinstance(kind, str) and kind not in _NOT_ITEMS
+
+    def fields(self, raw: Any) -> Fields:
+        return given_fields(raw)
 
     def role(self, fields: Fields) -> Role:
         if fields.get("role"):
