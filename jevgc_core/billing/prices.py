@@ -150,10 +150,11 @@ def _with_listed_prices(tariff: Tariff, listing: "PriceCalculation") -> Tariff:
 
     if isinstance(listed.input_mtok, TieredPrices) and listed.input_mtok.tiers:
         tier = listed.input_mtok.tiers[0]
-        tariff = replace(tariff, dearer_above=tier.start, dearer_factor=share(tier.price))
+        if share(tier.price) > 1:
+            tariff = replace(tariff, dearer_above=tier.start, dearer_factor=share(tier.price))
     return replace(
         tariff,
-        cache_read=share(listed.cache_read_mtok),
+        cache_read=min(1.0, share(listed.cache_read_mtok)),
         cache_write=max(1.0, share(listed.cache_write_mtok)),  # a few hosts list only a fee for storage here
         usd_per_token=plain / 1_000_000,
     )

@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 
 import pytest
+from genai_prices.data import providers
 
 from jevgc_core.billing import Tariff, default_budget, tariff_for
 from jevgc_core.settings import Prices, load_settings
@@ -175,6 +176,14 @@ def test_default_budget(model, window, budget):
 def test_the_dearer_tier():
     tariff = tariff_for("claude-haiku-5-5")
     assert (tariff.dearer_above, tariff.dearer_factor) == (100_000, 5)
+
+
+def test_every_listed_model_has_a_tariff_that_a_schedule_can_use():
+    for provider in providers:
+        for model in provider.models:
+            tariff = tariff_for(f"{provider.id}:{model.id}")
+            assert 0 <= tariff.cache_read <= 1 <= tariff.cache_write, model.id
+            assert (tariff.dearer_above is None) == (tariff.dearer_factor <= 1), model.id
 
 
 def test_the_price_list_is_loaded_only_for_a_named_model():
