@@ -1,18 +1,26 @@
 """Bedrock Converse and ConverseStream, serving Claude."""
 
+import base64
 import itertools
 import json
 import struct
 import zlib
+from typing import ClassVar
 
-from tests.providers.base import json_response, require
-from tests.providers.claude import Block, ClaudeServer
+from tests.providers.anthropic import CONTEXT_LIMIT
+from tests.providers.base import require
+from tests.providers.claude import ClaudeServer
+from tests.providers.claude_blocks import Block
+from tests.providers.content import text_of
+from tests.providers.wire import json_response
+
+TEXT_FORMATS = ("txt", "md", "csv", "html")
 
 
 class BedrockServer(ClaudeServer):
     UNANSWERED_CALL = "Expected toolResult blocks for the following Ids: {}"
     ORPHAN_RESULT = "The number of toolResult blocks exceeds the number of toolUse blocks of previous turn: {}"
-    OVERFLOW = "Input is too long for requested model."
+    OVERFLOWS: ClassVar = {"too long": "Input is too long for requested model.", "context limit": CONTEXT_LIMIT}
     CALL_RUNS_ARE_ONE_POSITION = False
 
     def blocks(self, request):
@@ -24,14 +32,20 @@ class BedrockServer(ClaudeServer):
             for index, data in enumerate(content):
                 if "cachePoint" in data:
                     require(blocks, "breakpoints", "There is nothing available to cache.")
-                    blocks[-1].marked = True
+                    blocks[-1].markers.append(data["cachePoint"].get("ttl", "5m"))
                 else:
                     blocks.append(Block(role, f"{path}.{index}", _from_converse(data)))
         return blocks
 
     def settings(self, request):
         fields = request.body.get("additionalModelRequestFields", {})
-        return fields.get("thinking", {}), fields.get("anthropic_beta", ())
+        choice = request.body.get("toolConfig", {}).get("toolChoice", {})
+        return fields | {
+            "model": request.path.split("/")[2],
+            "betas": fields.get("anthropic_beta", ()),
+            "tool_choice": None if "auto" in choice else choice,
+            "max_tokens": request.body.get("inferenceConfig", {}).get("maxTokens", 0),
+        }
 
     def check(self, request):
         roles = [message["role"] for message in request.body["messages"]]
@@ -41,13 +55,16 @@ class BedrockServer(ClaudeServer):
         require(request.tools or not request.texts("tool"), "tool_config", no_config)
         super().check(request)
 
-    def render(self, request, content, stop_reason, uncached):
+    def render(self, request, content, stop_reason):
+        billed = request.billed
+        writes = {"1h": billed.long_cache_writes, "5m": billed.cache_writes - billed.long_cache_writes}
         usage = {
-            "inputTokens": uncached,
-            "outputTokens": 1,
-            "totalTokens": uncached + request.cache_read + request.cache_write + 1,
-            "cacheReadInputTokens": request.cache_read,
-            "cacheWriteInputTokens": request.cache_write,
+            "inputTokens": billed.uncached,
+            "outputTokens": billed.output_tokens,
+            "totalTokens": billed.input_tokens + billed.output_tokens,
+            "cacheReadInputTokens": billed.cache_reads,
+            "cacheWriteInputTokens": billed.cache_writes,
+            "cacheDetails": [{"ttl": ttl, "inputTokens": tokens} for ttl, tokens in writes.items() if tokens],
         }
         metadata = {"usage": usage, "metrics": {"latencyMs": 1}}
         message = {"role": "assistant", "content": [_to_converse(block) for block in content]}
@@ -79,7 +96,32 @@ def _from_converse(data):
             return {"type": "tool_result", **fields, "content": [_from_converse(part) for part in result["content"]]}
         case {"reasoningContent": {"reasoningText": reasoning}}:
             return {"type": "thinking", "thinking": reasoning["text"], "signature": reasoning.get("signature")}
+        case {"image": image}:
+            return {"type": "image", "source": image["source"]}
+        case {"document": document}:
+            return {"type": "document", "title": document["name"], "source": _source_of(document)}
+        case {"citationsContent": cited}:
+            citations = [_citation(citation) for citation in cited.get("citations", ())]
+            return {"type": "text", "text": text_of(cited["content"]), "citations": citations}
     return data
+
+
+def _source_of(document):
+    source = document["source"]
+    if "text" in source:
+        return {"type": "text", "data": source["text"]}
+    if "bytes" in source and document.get("format") in TEXT_FORMATS:
+        return {"type": "text", "data": base64.b64decode(source["bytes"]).decode(errors="replace")}
+    return {"type": "base64", "data": source}
+
+
+def _citation(citation):
+    [(kind, location)] = citation["location"].items()
+    return {
+        "type": "char_location" if kind == "documentChar" else kind,
+        "document_index": location.get("documentIndex"),
+        "cited_text": text_of(citation.get("sourceContent")),
+    }
 
 
 def _to_converse(block):

@@ -1,68 +1,42 @@
-"""Claude's rules, the same on the Anthropic API and on Bedrock: blocks, bound thinking and the prompt cache."""
+"""Claude, the same on the Anthropic API and on Bedrock: what the model sees, bound thinking and the prompt cache."""
 
 import hashlib
 import itertools
 import json
-from dataclasses import dataclass
 
-from tests.providers.base import THOUGHT, Call, Message, Server, count_tokens, require, text_of
+from tests.providers import claude_blocks
+from tests.providers.base import Call, Message, Server, require
+from tests.providers.cache import HOUR, MINUTE, Segment
+from tests.providers.claude_blocks import SERVER_CALLS, references, since_compaction
+from tests.providers.content import count_media
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
-MAX_BREAKPOINTS = 4
 LOOK_BACK = 20
-
-
-@dataclass
-class Block:
-    """A tool definition or a content block, in the Anthropic API's shape, without its cache marker."""
-
-    role: str  # tools, system, user or assistant
-    path: str
-    data: dict
-    marked: bool = False
-
-    @property
-    def kind(self):
-        return self.data.get("type")
-
-    @property
-    def text(self):
-        return text_of(self.data.get("content")) if self.kind == "tool_result" else self.data.get("text", "")
-
-    @property
-    def tokens(self):
-        if self.role == "tools":
-            return count_tokens(json.dumps(self.data))
-        if self.kind == "tool_use":
-            return count_tokens(self.data["name"] + json.dumps(self.data["input"]))
-        return count_tokens(self.data.get("thinking", self.text))
-
-    def chained(self, digest):
-        return hashlib.sha256(json.dumps([digest, self.role, self.data], sort_keys=True).encode()).hexdigest()
 
 
 class ClaudeServer(Server):
     """`thinking` is True (adaptive), "manual" or False. `enforce_binding=False` is an older account.
 
-    A subclass gives `blocks`, `settings` (the request's thinking object and betas) and `render`.
+    A subclass gives `blocks`, `settings` (the request's model, betas and fields, as the Anthropic API names them)
+    and `render`.
     """
 
     CALL_RUNS_ARE_ONE_POSITION = True
 
     def __init__(self, script, *, enforce_binding=True, min_cache_tokens=512, **options):
-        super().__init__(script, **options)
-        self.enforce_binding, self.min_cache_tokens = enforce_binding, min_cache_tokens
-        self.cache = set()  # never expires; clear it to play an idle hour
+        super().__init__(script, min_cache_tokens=min_cache_tokens, **options)
+        self.enforce_binding = enforce_binding
         self._bindings = {}  # signature -> (digest of its prefix, the signatures before it)
 
     def read(self, request):
-        messages = request.messages
-        for block in self.blocks(request):
+        blocks, messages = since_compaction(self.blocks(request)), request.messages
+        request.unloaded = claude_blocks.unloaded_tools(blocks)
+        for block in blocks:
             if block.role == "tools":
-                request.tools[block.data["name"]] = block.data
+                request.tools[block.data.get("name") or block.data["type"]] = block.data
             elif block.kind == "tool_result":
                 messages.append(Message("tool", block.text, call_id=block.data["tool_use_id"]))
-            else:
+            elif not block.cleared:
                 if not messages or messages[-1].role != block.role:
                     messages.append(Message(block.role))
                 messages[-1].text += block.text
@@ -72,38 +46,91 @@ class ClaudeServer(Server):
                     messages[-1].thinking.append(block.data.get("signature"))
 
     def check(self, request):
-        blocks, sent = self.blocks(request), request.body["messages"]
-        require(sent and sent[0]["role"] == "user", "roles", "A conversation must start with a user message.")
-        require(sent[-1]["role"] != "assistant", "roles", "The conversation must end with a user message.")
-        for index, message in enumerate(sent):
-            require(message["content"], "empty", f"messages.{index}: all messages must have non-empty content")
-        for block in blocks:
-            _check_filled(block)
-        ids = [call.id for message in request.messages for call in message.calls]
+        sent = self.blocks(request)
+        blocks = since_compaction(sent)
+        for index, message in enumerate(request.body["messages"]):
+            filled = message.get("content") or message.get("output_config")
+            require(filled, "empty", f"messages.{index}: all messages must have non-empty content")
+        running = claude_blocks.check_server_calls(blocks)
+        _check_roles(blocks, paused=bool(running))
+        ids = [block.data["id"] for block in blocks if block.kind in ("tool_use", *SERVER_CALLS)]
         require(len(ids) == len(set(ids)), "pairing", "`tool_use` ids must be unique")
-        marks = sum(block.marked for block in blocks)
-        too_many = f"A maximum of {MAX_BREAKPOINTS} blocks with cache_control may be provided. Found {marks}."
-        require(marks <= MAX_BREAKPOINTS, "breakpoints", too_many)
+        claude_blocks.check_markers(sent)
+        claude_blocks.check_filled(sent)
+        claude_blocks.check_deferred_tools(blocks)
+        claude_blocks.check_citations(sent, blocks)
         self._check_thinking(request, blocks)
 
+    def segments(self, request):
+        settings = self.settings(request)
+        shown = [block for block in self._kept(request) if not (block.deferred or block.cleared)]
+        segments, positions = [], []
+        for before, block in itertools.pairwise([None, *shown]):
+            segment = self._segment(request, block)
+            if not before:
+                segment.content = [settings["model"], segment.content]
+            if block.in_messages and not (before and before.in_messages):
+                segment.content = [_message_settings(settings), segment.content]
+            if block.markers:
+                segment.life = HOUR if "1h" in block.markers else 5 * MINUTE
+            in_run = before and before.kind == block.kind and block.kind in ("tool_use", "tool_result")
+            step = 0 if in_run and self.CALL_RUNS_ARE_ONE_POSITION else 1
+            positions.append(step + (positions[-1] if positions else 0))
+            segments.append(segment)
+        nearest_marker = None
+        for position, segment in zip(reversed(positions), reversed(segments), strict=True):
+            if segment.life:
+                nearest_marker = position
+            segment.readable = nearest_marker is not None and nearest_marker - position < LOOK_BACK
+        return segments
+
+    def takes_breakpoints(self, request):
+        return True
+
+    def reserved_tokens(self, request):
+        return self.settings(request).get("max_tokens", 0) if self.overflow == "context limit" else 0
+
+    def loaded_by(self, blocks):
+        return set(references(list(blocks)))
+
+    def thinks(self, request, reply):
+        manual = self.settings(request).get("thinking", {}).get("type") == "enabled"
+        return super().thinks(request, reply) and not (manual and _current_turn(request))  # manual: once a turn
+
     def answer(self, request, reply):
-        blocks = [block for block in self.blocks(request) if block.path not in request.dropped_thinking]
-        content = [{"type": "text", "text": reply.text}] if reply.text else []
-        content += [{"type": "tool_use", "id": call.id, "name": call.name, "input": call.args} for call in reply.calls]
-        manual = self.settings(request)[0].get("type") == "enabled"
-        if reply.thinks and not (manual and _current_turn(request)):  # manual mode thinks once a turn
+        content = list(reply.blocks)
+        if reply.text:
+            content.append({"type": "text", "text": reply.text})
+        for call in reply.calls:
+            content.append({"type": "tool_use", "id": call.id, "name": call.name, "input": call.args, **call.fields})
+        if reply.thinks:
             signature = self.new_id("signature")
-            *_, (_, digest, earlier) = _prefixes(blocks)
+            *_, (_, digest, earlier) = _prefixes(self._kept(request))
             self._bindings[signature] = digest, earlier
-            content.insert(0, {"type": "thinking", "thinking": THOUGHT, "signature": signature})
-        self._use_cache(request, blocks)
-        uncached = sum(block.tokens for block in blocks) - request.cache_read - request.cache_write
-        return self.render(request, content, "tool_use" if reply.calls else "end_turn", uncached)
+            content.insert(0, {"type": "thinking", "thinking": self.thought, "signature": signature})
+        return self.render(request, content, "tool_use" if reply.calls else "end_turn")
+
+    def _kept(self, request):
+        return [block for block in since_compaction(self.blocks(request)) if block.path not in request.dropped_thinking]
+
+    def _segment(self, request, block):
+        content = [block.role, block.data]
+        if block.kind in claude_blocks.THINKING:
+            return Segment(content, self.thought_tokens)
+        if block.role == "tools":
+            return self.segment(content, json.dumps(block.data))
+        if block.kind in ("tool_use", *SERVER_CALLS):
+            return self.segment(content, block.data["name"] + json.dumps(block.data["input"]))
+        referred = [] if block.kind == "tool_removal" else references(block.data)
+        loaded = [request.tools[name] for name in referred if request.tools.get(name, {}).get("defer_loading")]
+        text = block.text + "".join(map(json.dumps, loaded))
+        return self.segment([*content, loaded], text, count_media(block.data))
 
     def _check_thinking(self, request, blocks):
-        thinking, betas = self.settings(request)
+        settings = self.settings(request)
+        thinking = settings.get("thinking", {})
         no_beta = "thinking.block_binding: Extra inputs are not permitted"
-        require("block_binding" not in thinking or BINDING_BETA in betas, "beta", no_beta)
+        require("block_binding" not in thinking or BINDING_BETA in settings["betas"], "beta", no_beta)
         manual = thinking.get("type") == "enabled"  # only on models that do not bind thinking
         if manual and (turn := _current_turn(request)):
             unthought = "When `thinking` is enabled, a final `assistant` message must start with a thinking block."
@@ -115,7 +142,7 @@ class ClaudeServer(Server):
                 break
             invalid = f"{block.path}: Invalid `signature` in `thinking` block."
             signature = block.data.get("signature")
-            require(signature in self._bindings and block.data["thinking"] == THOUGHT, "signature", invalid)
+            require(signature in self._bindings and block.data.get("thinking") == self.thought, "signature", invalid)
             bound_digest, bound_earlier = self._bindings[signature]
             unbroken = not earlier or bound_earlier[-len(earlier) :] == earlier
             if enforced and (request.dropped_thinking or digest != bound_digest or not unbroken):
@@ -126,40 +153,40 @@ class ClaudeServer(Server):
                 require(on_mismatch == "drop_block", "binding", mismatch)
                 request.dropped_thinking.append(block.path)
 
-    def _use_cache(self, request, blocks):
-        digest, tokens, position = "", 0, 0
-        prefixes, breakpoints = [], []
-        for before, block in itertools.pairwise([None, *blocks]):
-            in_run = before and before.kind == block.kind and block.kind in ("tool_use", "tool_result")
-            position += not (in_run and self.CALL_RUNS_ARE_ONE_POSITION)
-            digest, tokens = block.chained(digest), tokens + block.tokens
-            prefixes.append((position, digest, tokens))
-            if block.marked and tokens >= self.min_cache_tokens:
-                breakpoints.append((position, digest, tokens))
-        hits = [
-            size
-            for at, prefix, size in prefixes
-            if prefix in self.cache and any(size <= limit and end - at < LOOK_BACK for end, _, limit in breakpoints)
-        ]
-        request.cache_read = max(hits, default=0)
-        request.cache_write = max((size for *_, size in breakpoints), default=0) - request.cache_read
-        self.cache.update(prefix for _, prefix, _ in breakpoints)
+
+def _message_settings(settings):
+    """The settings whose change loses the cache of the messages, though not of the tools and the system prompt."""
+    thinking = {key: value for key, value in settings.get("thinking", {}).items() if key != "block_binding"}
+    effort = settings.get("output_config", {}).get("effort")
+    return [settings.get("tool_choice") or {"type": "auto"}, effort, thinking]
+
+
+def _check_roles(blocks, paused):
+    turns = [block for block in blocks if block.in_messages]
+    roles = [role for role, _ in itertools.groupby(block.role for block in turns)]
+    for before, role, after in zip([None, *roles], roles, [*roles[1:], None], strict=False):
+        misplaced = "role 'system' must follow a 'user' message, and precede an 'assistant' message or end the array"
+        require(role != "system" or (before == "user" and after != "user"), "system", misplaced)
+    opened = turns and (roles[0] == "user" or turns[0].kind == "compaction")
+    require(opened, "roles", "A conversation must start with a user message.")
+    require(roles[-1] != "assistant" or paused, "roles", "The conversation must end with a user message.")
+    for block in turns:
+        allowed = block.role == "system" and block.kind == "text"
+        require(allowed or not block.passing, "system", f"{block.path}: clear_at is only for a system message's text")
 
 
 def _prefixes(blocks):
     """Each thinking block, then None for the next one, with its prefix's digest and the signatures before it."""
-    deferred = {block.data["name"]: block for block in blocks if block.data.get("defer_loading")}
-    digest, earlier = "", ()
+    deferred = {block.data["name"]: block.data for block in blocks if block.deferred}
+    hashed, earlier = hashlib.sha256(), ()
     for block in blocks:
         if block.kind == "thinking":
-            yield block, digest, earlier
+            yield block, hashed.digest(), earlier
             earlier += (block.data.get("signature"),)
-        elif not block.data.get("defer_loading"):
-            digest = block.chained(digest)
-            for part in block.data["content"] if block.kind == "tool_result" else ():
-                if part.get("tool_name") in deferred:  # a deferred tool joins the prefix where it is referred to
-                    digest = deferred[part["tool_name"]].chained(digest)
-    yield None, digest, earlier
+        elif not block.deferred:  # a deferred tool joins the prefix where it is referred to
+            loaded = [deferred.get(name) for name in references(block.data)] if block.in_messages else []
+            hashed.update(json.dumps([block.role, block.data, block.passing, loaded], sort_keys=True).encode())
+    yield None, hashed.digest(), earlier
 
 
 def _current_turn(request):
@@ -169,10 +196,3 @@ def _current_turn(request):
         if message.role == "assistant":
             turn = [*turn, message] if message.calls else []
     return turn
-
-
-def _check_filled(block):
-    parts = block.data.get("content", ()) if block.kind == "tool_result" else [block.data]
-    blank = any(part.get("type") == "text" and not part["text"].strip() for part in parts)
-    require(not blank, "empty", f"{block.path}: text content blocks must contain non-whitespace text")
-    require(parts or not block.data.get("is_error"), "empty", f"{block.path}: content cannot be empty if `is_error`")

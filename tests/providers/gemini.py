@@ -2,19 +2,27 @@
 
 import base64
 import json
+from typing import ClassVar
 
-from tests.providers.base import THOUGHT, Call, Message, Server, event_response, json_response, require, text_of
+from tests.providers.base import Call, Message, Server, call_text, require
+from tests.providers.content import text_of
+from tests.providers.wire import event_response, json_response
 
 NO_SIGNATURE = "skip_thought_signature_validator"  # accepted in place of a signature, and read here as none
 
 
 class GeminiServer(Server):
+    """With `call_ids=False` calls have no id, so results pair with them by name and order."""
+
     UNANSWERED_CALL = "Please ensure that the number of function response parts is equal to that of call parts: {}"
     ORPHAN_RESULT = "Please ensure that function response turn comes immediately after a function call turn: {}"
-    OVERFLOW = "The input token count ({tokens}) exceeds the maximum number of tokens allowed ({window})."
+    OVERFLOWS: ClassVar = {
+        "too long": "The input token count ({tokens}) exceeds the maximum number of tokens allowed ({window})."
+    }
 
-    def __init__(self, script, **options):
+    def __init__(self, script, *, call_ids=True, **options):
         super().__init__(script, **options)
+        self.call_ids = call_ids
         self._signatures = set()
 
     def read(self, request):
@@ -25,13 +33,18 @@ class GeminiServer(Server):
             messages.append(Message("system", text_of(body["systemInstruction"]["parts"])))
         for content in body["contents"]:
             parts = content.get("parts", ())
-            if content["role"] == "model":
+            if content.get("role") == "model":
                 calls = [Call(call["name"], call.get("args", {}), _id(call)) for call in _each(parts, "functionCall")]
                 signatures = [signature for signature in _each(parts, "thoughtSignature") if signature != NO_SIGNATURE]
                 text = text_of([part for part in parts if not part.get("thought")])
                 messages.append(Message("assistant", text, calls, thinking=signatures))
                 continue
             results = _each(parts, "functionResponse")
+            for result in results:
+                not_object = (
+                    "Invalid value at 'function_response.response' (type.googleapis.com/google.protobuf.Struct)"
+                )
+                require(isinstance(result.get("response"), dict), "response", not_object)
             messages.extend(
                 Message("tool", _result_text(result["response"]), call_id=_id(result)) for result in results
             )
@@ -50,20 +63,55 @@ class GeminiServer(Server):
                 require(before.get("role") == "user", "roles", f"Please ensure that {misplaced}.")
                 results = _each(after["parts"], "functionResponse")
                 require(len(results) == len(calls), "pairing", self.UNANSWERED_CALL.format(len(calls)))
+                if not any(call.get("id") for call in calls):
+                    in_order = [call["name"] for call in calls] == [result["name"] for result in results]
+                    require(in_order, "pairing", "Function responses must be in the order of their calls.")
         for message in request.messages:
             require(self._signatures.issuperset(message.thinking), "signature", "Corrupted thought signature.")
         if self.thinking:
             _check_current_turn(contents)
 
+    def segments(self, request):
+        body = request.body
+        segments = [self.segment(request.path.partition(":")[0], "")]  # the model
+        segments += [self.segment(tool, json.dumps(tool)) for tool in request.tools.values()]
+        for content in [body.get("systemInstruction", {}), *body["contents"]]:
+            segments += [self._segment(content.get("role"), part) for part in content.get("parts", ())]
+        return segments
+
+    def _segment(self, role, part):
+        text = "" if part.get("thought") else part.get("text", "")
+        if call := part.get("functionCall"):
+            text = call_text(Call(call["name"], call.get("args", {})))
+        if result := part.get("functionResponse"):
+            text = _result_text(result["response"])
+        holders = [part, *(result or {}).get("parts", ())]
+        segment = self.segment([role, part], text, len(_each(holders, "inlineData") + _each(holders, "fileData")))
+        if part.get("thoughtSignature", NO_SIGNATURE) != NO_SIGNATURE:
+            segment.tokens += self.thought_tokens
+        return segment
+
     def answer(self, request, reply):
-        parts = [{"functionCall": {"id": call.id, "name": call.name, "args": call.args}} for call in reply.calls]
+        parts = [{"functionCall": {"name": call.name, "args": call.args}} for call in reply.calls]
+        if self.call_ids:
+            for part, call in zip(parts, reply.calls, strict=True):
+                part["functionCall"]["id"] = call.id
         text = [{"text": reply.text}] if reply.text or not parts else []
         if self.thinking:  # a step is signed even when it shows no thought
             signature = base64.b64encode(self.new_id("signature").encode()).decode()
             self._signatures.add(signature)
             (parts or text)[0]["thoughtSignature"] = signature
-        parts = [{"text": THOUGHT, "thought": True}] * reply.thinks + text + parts
-        usage = {"promptTokenCount": request.tokens, "candidatesTokenCount": 1, "totalTokenCount": request.tokens + 1}
+        thought = [{"text": self.thought, "thought": True}] if reply.thinks and self.thought else []
+        parts = [*thought, *reply.blocks, *text, *parts]
+        billed = request.billed
+        counts = {
+            "promptTokenCount": billed.input_tokens,
+            "cachedContentTokenCount": billed.cache_reads,
+            "candidatesTokenCount": billed.output_tokens - billed.thinking_tokens,
+            "thoughtsTokenCount": billed.thinking_tokens,
+            "totalTokenCount": billed.input_tokens + billed.output_tokens,
+        }
+        usage = {name: count for name, count in counts.items() if count}  # Gemini leaves out a count of zero
         last = {**_candidate(parts, finishReason="STOP"), "usageMetadata": usage}
         if "streamGenerateContent" not in request.path:
             return json_response(last)
@@ -71,7 +119,7 @@ class GeminiServer(Server):
         return event_response([*chunks, {**last, **_candidate(parts[-1:], finishReason="STOP")}])
 
     def error_body(self, refusal):
-        return {"error": {"code": 400, "message": str(refusal), "status": "INVALID_ARGUMENT"}}
+        return {"error": {"code": refusal.status, "message": str(refusal), "status": "INVALID_ARGUMENT"}}
 
 
 def _check_current_turn(contents):

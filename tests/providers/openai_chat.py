@@ -1,27 +1,36 @@
-"""OpenAI Chat Completions. It returns no reasoning, so `thinking` changes nothing."""
+"""OpenAI Chat Completions. Reasoning is counted as output, but is not returned."""
 
 import json
+from typing import ClassVar
 
-from tests.providers.base import Call, Message, Server, event_response, json_response, require, text_of
+from tests.providers.base import Call, Message, call_text, require
+from tests.providers.content import text_of
+from tests.providers.openai_base import MODEL_MAXIMUM, Entry, OpenAIServer
+from tests.providers.wire import event_response, json_response
+
+_REDUCE = "messages resulted in {tokens} tokens. Please reduce the length of the messages."
 
 
-class OpenAIChatServer(Server):
+class OpenAIChatServer(OpenAIServer):
+    PARAM = "messages"
     UNANSWERED_CALL = (
         "An assistant message with 'tool_calls' must be followed by tool messages responding to each "
         "'tool_call_id'. The following tool_call_ids did not have response messages: {}"
     )
     ORPHAN_RESULT = "Messages with role 'tool' must be a response to a preceding message with 'tool_calls': {}"
-    OVERFLOW = (
-        "This model's maximum context length is {window} tokens. However, your messages resulted in {tokens} tokens. "
-        "Please reduce the length of the messages."
-    )
+    OVERFLOWS: ClassVar = {
+        "too long": "This model's maximum context length is {window} tokens. However, your " + _REDUCE,
+        "configured limit": "Input tokens exceed the configured limit of {window} tokens. Your " + _REDUCE,
+        "available context": "request ({tokens} tokens) exceeds the available context size ({window} tokens)",
+        "model maximum": MODEL_MAXIMUM,
+    }
 
     def read(self, request):
         request.tools = {tool["function"]["name"]: tool for tool in request.body.get("tools", ())}
         for message in request.body["messages"]:
             calls = [
                 Call(call["function"]["name"], json.loads(call["function"]["arguments"]), call["id"])
-                for call in message.get("tool_calls", ())
+                for call in message.get("tool_calls") or ()
             ]
             role = message["role"].replace("developer", "system")
             request.messages.append(
@@ -35,6 +44,12 @@ class OpenAIChatServer(Server):
             require(has_content or message.get("tool_calls"), "empty", f"Invalid 'messages[{index}].content'.")
             require(message.get("tool_calls") != [], "empty", f"Invalid 'messages[{index}].tool_calls': empty array.")
 
+    def entries(self, request):
+        yield Entry("tools", [(self.segment(tool, json.dumps(tool)), None) for tool in request.tools.values()])
+        for sent, message in zip(request.body["messages"], request.messages, strict=True):
+            calls = [(self.segment([call.id, call_text(call)], call_text(call)), None) for call in message.calls]
+            yield Entry(message.role, self.parts([message.role, message.call_id], sent.get("content")) + calls)
+
     def answer(self, request, reply):
         message = {"role": "assistant", "content": reply.text or None}
         if reply.calls:
@@ -47,9 +62,16 @@ class OpenAIChatServer(Server):
                 }
                 for index, call in enumerate(reply.calls)
             ]
-        head = {"id": self.new_id("chatcmpl"), "created": 0, "model": request.body["model"]}
+        head = {"id": self.new_id("chatcmpl"), "created": 1, "model": request.body["model"]}
         end = {"index": 0, "finish_reason": "tool_calls" if reply.calls else "stop"}
-        usage = {"prompt_tokens": request.tokens, "completion_tokens": 1, "total_tokens": request.tokens + 1}
+        billed = request.billed
+        usage = {
+            "prompt_tokens": billed.input_tokens,
+            "prompt_tokens_details": {"cached_tokens": billed.cache_reads, "cache_write_tokens": billed.cache_writes},
+            "completion_tokens": billed.output_tokens,
+            "completion_tokens_details": {"reasoning_tokens": billed.thinking_tokens},
+            "total_tokens": billed.input_tokens + billed.output_tokens,
+        }
         if not request.body.get("stream"):
             choices = [{**end, "message": message}]
             return json_response({**head, "object": "chat.completion", "choices": choices, "usage": usage})
@@ -57,11 +79,3 @@ class OpenAIChatServer(Server):
         if request.body.get("stream_options", {}).get("include_usage"):
             chunks.append({"choices": [], "usage": usage})
         return event_response([{**head, "object": "chat.completion.chunk", **chunk} for chunk in chunks])
-
-    def error_body(self, refusal):
-        return openai_error(refusal, "messages")
-
-
-def openai_error(refusal, param):
-    code = "context_length_exceeded" if refusal.rule == "overflow" else None
-    return {"error": {"message": str(refusal), "type": "invalid_request_error", "param": param, "code": code}}

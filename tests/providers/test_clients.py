@@ -1,6 +1,7 @@
 """Each real client gets through a thinking tool loop, and reads the server's errors and usage."""
 
 import asyncio
+from dataclasses import astuple
 
 import pytest
 import strands
@@ -10,6 +11,7 @@ from langchain_core.exceptions import ContextOverflowError
 from strands.models import CacheConfig
 from strands.types.exceptions import ContextWindowOverflowException
 
+from jevgc_core.billing import read_usage
 from tests.providers import clients
 from tests.providers.base import tool_loop
 from tests.providers.openai_chat import OpenAIChatServer
@@ -121,9 +123,9 @@ def test_strands_recovers_from_an_edit_with_drop_block(client):
 def test_langchain_cache_markers_are_billed(run):
     with clients.LANGCHAIN_ANTHROPIC.serve(tool_loop(2)) as server:
         agent = langchain_agent(clients.langchain_anthropic(server), middleware=[AnthropicPromptCachingMiddleware()])
-        billed = LANGCHAIN_RUNS[run](agent)["messages"][-1].usage_metadata["input_token_details"]
+        billed = read_usage(LANGCHAIN_RUNS[run](agent)["messages"][-1])
     _, second, third = server.accepted
-    assert (billed["cache_read"], billed["cache_creation"]) == (second.tokens, third.tokens - second.tokens)
+    assert (billed.cache_reads, billed.cache_writes) == (second.tokens, third.tokens - second.tokens)
 
 
 @pytest.mark.parametrize("client", [clients.STRANDS_ANTHROPIC, clients.STRANDS_BEDROCK], ids=str)
@@ -133,6 +135,27 @@ def test_strands_cache_markers_are_billed(client):
     billed = result.metrics.accumulated_usage
     _, second, third = server.accepted
     assert (billed["cacheReadInputTokens"], billed["cacheWriteInputTokens"]) == (second.tokens, third.tokens)
+
+
+@pytest.mark.parametrize("run", ["invoke", "stream"])
+@pytest.mark.parametrize("client", clients.LANGCHAIN, ids=str)
+def test_langchain_reports_the_cache_and_hidden_thinking(client, run):
+    middleware = [AnthropicPromptCachingMiddleware(unsupported_model_behavior="ignore")]
+    with client.serve(tool_loop(3), hidden_thinking=300) as server:
+        reply = LANGCHAIN_RUNS[run](langchain_agent(client.model(server), middleware=middleware))["messages"][-1]
+    billed = server.accepted[-1].billed
+    assert astuple(read_usage(reply)) == astuple(billed)
+    assert (billed.cache_reads > 1000, billed.thinking_tokens) == (True, 300)
+
+
+@pytest.mark.parametrize("client", clients.STRANDS, ids=str)
+def test_strands_reports_the_cache_with_hidden_thinking(client):
+    options = {} if client is clients.STRANDS_OPENAI else {"cache_config": CacheConfig(strategy="auto")}
+    with client.serve(tool_loop(3), hidden_thinking=300) as server:
+        reply = strands_agent(client.model(server, **options))(TASK).message
+    usage, billed = read_usage(reply["metadata"]), server.accepted[-1].billed
+    assert astuple(usage)[:3] == astuple(billed)[:3]
+    assert (billed.cache_reads > 1000, server.refusals) == (True, [])
 
 
 def test_a_failing_script_fails_the_test():
