@@ -2,24 +2,33 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from jevgc_core.digest.parsing import DATA_START, DECODER, MAX_WRAPPER_CHARS, STRING, json_token
-from jevgc_core.digest.tables import MAX_PROFILED_CHARS, MAX_ROWS, MIN_ROWS, Table, by_column
+from jevgc_core.digest.tables import MAX_PROFILED_CHARS, MAX_ROWS, MAX_SLOWLY_PROFILED_CHARS, MIN_ROWS, Table, by_column
 
 MAX_TRIES = 4
+SHARE = 0.75  # of a document, which its rows must fill
 
 _FIRST_ROW = re.compile(r"\[[ \t\r]*\n?(?=\s*[\[{(])")
 _BETWEEN_ROWS = re.compile(r"([ \t]*,?[ \t\r]*)\n?([ \t\r\n]*)")
-_LIST_OF_NAMES = re.compile(r"""[\[(]\s*(?:["'][^"'\n]+["'][,\s]*)+[\])]""")
+_COLUMN_NAMES = re.compile(r"""(?i:col|field|header)\w*["']:\s*\[\s*((?:["'][^"'\n]+["'][,\s]*)+)\]""")
 _TO_BRACKET = re.compile(rf"""[^'"\[\]{{}}()]*(?:(?:{STRING.pattern})[^'"\[\]{{}}()]*)*([\[\]{{}}()])""")
 _PYTHON_TOKEN = re.compile(rf"{STRING.pattern}|True|False|None|\b[\w.]+\([^()]*\)|,?\)|\(")
-_QUICK_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
+_QUICK_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 Scan = Callable[[str, int], tuple[Any, int]]
 """Gives the value that starts at a place, or None if it is not read yet, and its end. It raises `ValueError`."""
+
+
+class Run(NamedTuple):
+    """Rows that follow each other. The text of each has its indent and its comma."""
+
+    rows: list[str]
+    values: list[Any]
+    end: int
 
 
 def array_table(text: str) -> Table | None:
@@ -27,37 +36,38 @@ def array_table(text: str) -> Table | None:
     data = DATA_START.search(text, 0, MAX_WRAPPER_CHARS)
     if data is None:
         return None
-    scan_json: Scan = DECODER.raw_decode if len(text) <= MAX_PROFILED_CHARS else _skip_json
-    starts = [data.end(), *(row.end() for row in _FIRST_ROW.finditer(text, data.end(), MAX_WRAPPER_CHARS))]
-    if text.find("\n", data.end(), -1) < 0 or text[data.end() + 1] in "\r\n":
-        del starts[0]  # the text is one document, and so not a row
-    for scan in (scan_json, _skip_repr):
-        done = 0
-        for start in starts[:MAX_TRIES]:
-            if start < done:
-                continue
-            rows = list(_rows(text, start, scan))
-            if len(rows) >= MIN_ROWS:
-                done = rows[-1][2]
-                if _is_last(text, done):
-                    return _table(text, data.end(), start, rows, is_json=scan is not _skip_repr)
-        if done and "'" not in text[:MAX_WRAPPER_CHARS]:
-            break
+    starts = [row.end() for row in _FIRST_ROW.finditer(text, data.end(), MAX_WRAPPER_CHARS)]
+    if text.find("\n", data.end(), -1) > data.end() + 2:  # a row may fill each line
+        starts.insert(0, data.end())
+    scan_json: Scan = _QUICK_DECODER.raw_decode if len(text) <= MAX_PROFILED_CHARS else _skip_json
+    for start in starts[:MAX_TRIES]:
+        run = _run(text, start, scan_json)
+        is_json = bool(run.rows) and _is_last(text, run.end)
+        if not is_json and len(run.rows) < MAX_ROWS:  # the first rows of a Python repr may pass for JSON
+            run = _run(text, start, _skip_repr)
+        if len(run.rows) >= MIN_ROWS and run.end - start > SHARE * (len(text) - data.end()) and _is_last(text, run.end):
+            return _table(text, data.end(), start, run, is_json)
+        if run.end - start > MAX_PROFILED_CHARS:
+            break  # reading that much again would take too long
     return None
 
 
-def _rows(text: str, start: int, scan: Scan) -> Iterator[tuple[str, Any, int]]:
-    """Give the text, the value and the end of each row. The text has its indent and its comma."""
-    position = start + len(re.match(r"\s*", text[start : start + MAX_WRAPPER_CHARS])[0])  # type: ignore[index]
+def _run(text: str, start: int, scan: Scan) -> Run:
+    rows: list[str] = []
+    values = []
+    end = start
+    ahead = text[start : start + MAX_WRAPPER_CHARS]
+    position = start + len(ahead) - len(ahead.lstrip())
     with suppress(ValueError):
-        for _ in range(MAX_ROWS):
-            if not text.startswith(("{", "[", "("), position):
-                return
-            value, end = scan(text, position)
-            between = _BETWEEN_ROWS.match(text, end)
-            assert between
-            yield text[start : between.end(1)], value, between.end(1)
+        while len(rows) < MAX_ROWS and text.startswith(("{", "[", "("), position):
+            value, position = scan(text, position)
+            between = _BETWEEN_ROWS.match(text, position)
+            assert between  # it matches the empty string too
+            end = between.end(1)
+            rows.append(text[start:end])
+            values.append(value)
             start, position = between.span(2)
+    return Run(rows, values, end)
 
 
 def _is_last(text: str, end: int) -> bool:
@@ -68,23 +78,25 @@ def _is_last(text: str, end: int) -> bool:
     return after.startswith("]") or not (after.startswith(("{", "[", "(")) or "{" in after or "]" in after)
 
 
-def _table(text: str, data: int, start: int, found: list[tuple[str, Any, int]], is_json: bool) -> Table:
-    rows = [row for row, _, _ in found]
-    header, after = text[data:start].rstrip("\n"), text[found[-1][2] :].removeprefix("\n")
-    lists = [re.findall(r"""["']([^"']+)["']""", names) for names in _LIST_OF_NAMES.findall(header + after)]
+def _table(text: str, data: int, start: int, run: Run, is_json: bool) -> Table:
+    header, after = text[data:start].rstrip("\n"), text[run.end :].removeprefix("\n")
+    lists = _COLUMN_NAMES.findall(header + after)
+    names = re.findall(r"""["']([^"']+)["']""", lists[0]) if len(lists) == 1 else []
+
+    def by_name(value: Any) -> dict[str, Any]:
+        return value if type(value) is dict else by_column(names, value)
+
+    def read_exactly(number: int) -> dict[str, Any]:
+        return by_name(DECODER.raw_decode(run.rows[number].lstrip())[0])
 
     def read(number: int) -> dict[str, Any]:
-        value = found[number][1]
-        if value is None:
-            row = rows[number].lstrip()
-            value, _ = DECODER.raw_decode(row if is_json else _PYTHON_TOKEN.sub(_nearest_json, row))
-        if isinstance(value, dict):
-            return value
-        return by_column(names if len(names) == len(value) else [], value)
+        if is_json:
+            return by_name(run.values[number])
+        return by_name(_QUICK_DECODER.raw_decode(_PYTHON_TOKEN.sub(_nearest_json, run.rows[number].lstrip()))[0])
 
-    names = lists[0] if len(lists) == 1 and re.search("col|field|header", header + after, re.IGNORECASE) else []
-    limit = MAX_PROFILED_CHARS if is_json else MAX_PROFILED_CHARS // 4
-    return Table(text[:data], header, rows, after, read, limit, is_json)
+    if is_json:
+        return Table(text[:data], header, run.rows, after, read, MAX_PROFILED_CHARS, read_exactly)
+    return Table(text[:data], header, run.rows, after, read, MAX_SLOWLY_PROFILED_CHARS)
 
 
 def _skip_json(text: str, start: int) -> tuple[None, int]:

@@ -13,8 +13,8 @@ Count = Callable[[str], int]
 
 CHARS_PER_TOKEN = 3  # a first guess, which counting corrects
 MAX_CHARS_PER_TOKEN = 10
-MIN_PIECES = 4  # where fewer would fit, smaller pieces say more
-SUMMARY_SHARE = 0.4
+MIN_PIECES = 3  # where fewer would fit, smaller pieces say more
+SUMMARY_SHARE = 0.35
 FULL = 0.93  # of the room; closer is not worth another try
 GUESSES = 3  # at a length from its size, before the search halves what is left
 
@@ -39,11 +39,12 @@ def digest(
     if count(head) > tokens:
         return ""
     order = ranked(outline, focus, room, lead)
-    sample = order[: 4 * MIN_PIECES]
-    if sum(len(outline.pieces[place]) for place in sample) * MIN_PIECES > room * len(sample):
-        outline = outline.finer(order)
-        order = ranked(outline, focus, room, lead)
-    return _filled(head, outline, order, tokens, count)
+    chosen = _chosen(head, outline, order, tokens, count)
+    is_coarse = sum(place in outline.rows or not outline.rows for place in chosen) < MIN_PIECES
+    if is_coarse and (finer := outline.finer(order)) is not outline:
+        outline = finer
+        chosen = _chosen(head, outline, ranked(outline, focus, room, lead), tokens, count)
+    return _text(head, outline, chosen)
 
 
 def _summary(outline: Outline, focus: Focus, tokens: float, count: Count) -> str:
@@ -63,7 +64,7 @@ def most_that_fit(size_of: Callable[[int], int], limit: int, tokens: float, gues
     fits, too_long = 0, limit + 1
     length = min(guess or limit, limit)
     for attempt in itertools.count():
-        if not fits < length < too_long:
+        if not fits < length < too_long or fits > FULL * too_long:
             break
         size = size_of(length)
         if size > tokens:
@@ -78,11 +79,22 @@ def most_that_fit(size_of: Callable[[int], int], limit: int, tokens: float, gues
     return fits
 
 
-def _filled(head: str, outline: Outline, order: Sequence[int], tokens: float, count: Count) -> str:
-    def text_of(length: int) -> str:
-        return f"{head}\n{outline.render(sorted(order[:length]))}" if length else head
+def _chosen(head: str, outline: Outline, order: Sequence[int], tokens: float, count: Count) -> list[int]:
+    """Take pieces in order, but for those that would overflow, up to as many characters as fit once rendered."""
+    costs = [len(outline.pieces[place]) + 1 for place in order]
 
-    room = tokens - count(head)
-    order = [place for place in order if len(outline.pieces[place]) <= room * CHARS_PER_TOKEN]
-    guess = len(outline.within(order, room * CHARS_PER_TOKEN))
-    return text_of(most_that_fit(lambda length: count(text_of(length)), len(order), tokens, guess))
+    def taken(room: int) -> list[int]:
+        places = []
+        for place, cost in zip(order, costs, strict=True):
+            if cost <= room:
+                places.append(place)
+                room -= cost
+        return sorted(places)
+
+    guess = int((tokens - count(head)) * CHARS_PER_TOKEN)
+    limit = min(sum(costs), int(tokens * MAX_CHARS_PER_TOKEN))
+    return taken(most_that_fit(lambda room: count(_text(head, outline, taken(room))), limit, tokens, guess))
+
+
+def _text(head: str, outline: Outline, chosen: list[int]) -> str:
+    return f"{head}\n{outline.render(chosen)}" if chosen else head

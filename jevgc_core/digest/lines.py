@@ -2,17 +2,21 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain
 
 from jevgc_core.digest.headings import Headings, rest_of_sentence
 from jevgc_core.digest.outline import Outline, with_gaps
-from jevgc_core.digest.words import Focus
+from jevgc_core.digest.words import Finder, Focus
 
 LONGEST_LINE = 2000  # in characters; a longer one is cut into parts
 LONGEST_PART = 400
+MAX_COUNTED_CHARS = 3_000_000
+MAX_RARE_WORDS = 50
 
+_WORD = re.compile(r"\b[^\W\d_]{4,}\b")
 _BARE_RETURN = re.compile(r"\r(?!\r*\n)")
 _BEST_CUTS = (". ", "。", "\\n", "},", "],", ">", " ", ",")
 
@@ -59,6 +63,16 @@ class LineOutline(Outline):
         if len(self._lines) == 1:
             return [f"[1 line of {len(self._lines[0])} characters in all]"]
         return [f"[{len(self._lines)} lines in all]"]
+
+    def unusual(self) -> Iterable[int]:
+        """In a text that repeats itself, as a log does, these are the lines with a word that no other has."""
+        if sum(map(len, self.pieces)) > MAX_COUNTED_CHARS:
+            return ()
+        counts = Counter(chain.from_iterable(map(_WORD.findall, self.pieces)))
+        rare = [word for word, times in counts.items() if times == 1]
+        if not rare or len(rare) > min(len(self.pieces) / 10, MAX_RARE_WORDS):
+            return ()
+        return chain.from_iterable(map(Finder(self.pieces).with_phrase, rare))
 
     def finer(self, wanted: Sequence[int]) -> Outline:
         has_long_lines = any(len(self.pieces[place]) > LONGEST_PART for place in wanted)

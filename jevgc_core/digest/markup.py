@@ -6,9 +6,8 @@ from typing import Any
 
 import yaml
 
-from jevgc_core.digest.tables import MAX_ROWS, MIN_ROWS, Table, by_column
+from jevgc_core.digest.tables import MAX_ROWS, MAX_SLOWLY_PROFILED_CHARS, MIN_ROWS, Table, by_column
 
-MAX_PROFILED_CHARS = 1_000_000  # these parsers are slow
 MAX_PREAMBLE_CHARS = 2000
 
 _TABLE_TAG = re.compile(r"</?table\b", re.IGNORECASE)
@@ -38,7 +37,9 @@ def html_table(text: str) -> Table | None:
         return by_column(names, _html_cells(rows[first + number]))
 
     header = text[opening[0].start() : starts[first]].rstrip()
-    return Table(text[: opening[0].start()], header, rows[first:], text[closing.start() :], read, MAX_PROFILED_CHARS)
+    return Table(
+        text[: opening[0].start()], header, rows[first:], text[closing.start() :], read, MAX_SLOWLY_PROFILED_CHARS
+    )
 
 
 def yaml_table(text: str) -> Table | None:
@@ -54,7 +55,9 @@ def yaml_table(text: str) -> Table | None:
     before, _, header = text[: first.start()].removesuffix("\n").rpartition("\n")
     if not MIN_ROWS <= len(rows) <= MAX_ROWS or header.startswith((item[1:], f"{indent}  ")):
         return None
-    return Table(before, header, rows, text[end + 1 :], lambda number: _yaml_scalars(rows[number]), MAX_PROFILED_CHARS)
+    return Table(
+        before, header, rows, text[end + 1 :], lambda number: _yaml_scalars(rows[number]), MAX_SLOWLY_PROFILED_CHARS
+    )
 
 
 def _html_cells(row: str) -> list[str]:

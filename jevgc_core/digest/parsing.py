@@ -81,13 +81,13 @@ def unwrapped_string(text: str) -> str:
         return text
     strings = list(STRING.finditer(text, 0, MAX_WRAPPER_CHARS))
     string = STRING.match(text, strings[-1].start()) if strings else None
-    if string is None or len(text) - string.end() > MAX_WRAPPER_CHARS or "\\" not in string[0]:
+    if string is None or not 0 < len(text) - string.end() < MAX_WRAPPER_CHARS or "\\" not in string[0]:
         return text
     try:
-        inside, *note = read_string(string[0])
+        inside = json.loads(json_token(string[0]))
     except ValueError:
         return text
-    return f'{text[: string.start()]}"""\n{unwrapped_string(inside)}\n"""{"".join(note)}{text[string.end() :]}'
+    return f'{text[: string.start()]}"""\n{unwrapped_string(inside)}\n"""{text[string.end() :]}'
 
 
 def as_json(python: str) -> str:
@@ -108,7 +108,7 @@ def json_token(token: str) -> str:
     return f'"{inside}"' if is_closed else f'"{inside}'
 
 
-def read_string(token: str) -> list[str]:
+def _read_string(token: str) -> list[str]:
     """Read a JSON or Python string, and follow it with a note if it is cut off."""
     if _is_closed(token):
         return [json.loads(json_token(token))]
@@ -131,7 +131,7 @@ def _read_field(text: str, start: int) -> tuple[list[Any], int]:
     string = STRING.match(text, start)
     if string is None:
         raise ValueError("not a string")
-    return read_string(string[0]) if "\\" in string[0] else [], string.end()
+    return _read_string(string[0]) if "\\" in string[0] else [], string.end()
 
 
 def _read_data(text: str, start: int) -> tuple[list[Any], int]:
@@ -172,6 +172,6 @@ def _read_cut_off(text: str) -> list[Any]:
     if not closers:
         raise ValueError("not cut off")
     if len(token) > len(text) // 4 and not _is_closed(token):  # a long last string may itself hold data
-        string, note = read_string(token)
+        string, note = _read_string(token)
         return [DECODER.decode(text[: -len(token)] + json.dumps(string) + closers), note]
     return [DECODER.decode(text[:comma] + closers_at_comma), Plain(text[comma:] + CUT_OFF)]

@@ -40,18 +40,16 @@ class Column:
         )
 
     def describe(self) -> str:
-        """Say what the column holds."""
+        """Say what a column of numbers, or of few values, holds."""
         facts = []
         if self.has_few_values:
             facts.append(", ".join(f"{self.show(value)} ({rows})" for value, rows in self.counts.most_common()))
-        elif self.numbers:
+        else:
             least, most = (
                 min(self.numbers, key=self.numbers.__getitem__),
                 max(self.numbers, key=self.numbers.__getitem__),
             )
             facts.append(f"{least} to {most}")
-        else:
-            facts.append(f"{len(self.counts)} distinct")
         if self.is_summed:
             facts.append(f"sum {self.total(self.values)}")
         filled = sum(map(self.counts.__getitem__, self.numbers or self.counts))
@@ -87,7 +85,10 @@ class Profile:
         ]
         groups.sort(key=lambda group: -group[0])
         named = [self._group(column, value) for weight, column, value in groups[:MAX_GROUPS] if weight]
-        return [*filter(None, named), *(column.describe() for column in self._columns)]
+        described = [column for column in self._columns if column.has_few_values or column.numbers]
+        others = [f"{column.name} ({len(column.counts)})" for column in self._columns if column not in described]
+        distinct = f"distinct values in other columns: {', '.join(others)}" if others else ""
+        return list(filter(None, [*named, *map(Column.describe, described), distinct]))
 
     def unusual_rows(self) -> Iterator[int]:
         """Give the numbers of the rows that have a value which hardly any other has."""

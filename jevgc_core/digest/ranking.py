@@ -3,27 +3,43 @@
 import heapq
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from itertools import islice
 
 from jevgc_core.digest.outline import Outline
-from jevgc_core.digest.words import Finder, Focus
+from jevgc_core.digest.words import Finder, Focus, values_in
 from jevgc_core.search.text import terms
 
 ALARMS = dict.fromkeys(terms("error failed fatal exception panic critical traceback warning"), 0.5)
 SEARCHED_CHARS = 30_000_000  # over all terms, so that a larger text is searched for fewer
 MIN_TERMS = 20
-MAX_HITS = 5000
-MAX_RANKED = 4000
-FIRST_ROWS, LAST_ROWS = 40, 3
-START, END = 0.25, 0.1  # the shares of a page that go to the text's start and end
-NEARBY = 0.7  # the share of a piece's relevance that its neighbours get
+MAX_RANKED = 5000  # pieces of each kind: the first, those with a term, and the most relevant
+RANKED_ROOMS = 20  # and no more of them than would fill the room so many times
+FIRST_ROWS, LAST_ROWS = 40, 3  # more rows that bear on nothing would help nobody
+SURE_SHARE = 0.12  # of the room, for each of a text's start, its end, what is unusual and what is most relevant
+NEW_VALUE = 0.6  # against a word of the focus that no other piece holds
+
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789abcdef")
 
 
 def ranked(outline: Outline, focus: Focus, room: float, lead: bool) -> list[int]:
     """Give the places of the pieces worth showing in about `room` characters, best first."""
     relevance = _relevance(outline, focus)
-    return _rows(outline, relevance) if outline.rows else _text(outline, relevance, room, lead)
+    relevant = sorted(relevance, key=lambda place: (-relevance[place], place))
+    places, rows = range(len(outline.pieces)), outline.rows
+
+    def surely(wanted: Iterable[int]) -> list[int]:
+        return outline.within(wanted, room * SURE_SHARE)
+
+    if rows:
+        around = [*surely(places[: rows.start]), *surely(reversed(places[rows.stop :]))]
+        order = [*around, *surely(outline.unusual()), *relevant, *rows[:1], *rows[-LAST_ROWS:], *rows[:FIRST_ROWS]]
+    else:
+        start = surely(places) if lead else []
+        order = [*start, *relevant[:1], *surely(reversed(places)), *surely(outline.unusual()), *surely(relevant)]
+        candidates = outline.within(relevant[:MAX_RANKED], RANKED_ROOMS * room)
+        order += _by_worth(outline, {place: relevance[place] for place in candidates}, room)
+    return list(dict.fromkeys(order))
 
 
 def _relevance(outline: Outline, focus: Focus) -> dict[int, float]:
@@ -35,34 +51,33 @@ def _relevance(outline: Outline, focus: Focus) -> dict[int, float]:
     finder = Finder(outline.pieces)
     scores: dict[int, float] = defaultdict(float)
     for term in dict.fromkeys([*asked, *ALARMS]):
-        places = list(islice(finder.with_term(term), MAX_HITS))
-        if places and len(places) < len(outline.pieces):
-            searched = places[-1] + 1 if len(places) == MAX_HITS else len(outline.pieces)
+        places = list(islice(finder.with_term(term), MAX_RANKED))
+        searched = places[-1] + 1 if len(places) == MAX_RANKED else len(outline.pieces)
+        if 0 < len(places) < 0.9 * searched:  # a key that every row has tells none from another
             rarity = math.log(searched / len(places)) / math.log(len(outline.pieces))
-            for place in places if rarity > 0.02 else ():
+            for place in places:
                 scores[place] += weights[term] * rarity
     return scores
 
 
-def _rows(outline: Outline, relevance: dict[int, float]) -> list[int]:
-    rows = outline.rows
-    around = [*range(min(rows.start, 8)), *range(max(rows.stop, len(outline.pieces) - 8), len(outline.pieces))]
-    asked = sorted(relevance, key=lambda place: (-relevance[place], place))
-    return list(dict.fromkeys([*around, *outline.unusual(), *asked, *rows[:3], *rows[-LAST_ROWS:], *rows[:FIRST_ROWS]]))
+def _by_worth(outline: Outline, relevance: dict[int, float], room: float) -> list[int]:
+    """Prefer what is early, is near what is relevant, holds new values, is short, and is not like an earlier piece."""
+    places = range(len(outline.pieces))
+    worths = dict.fromkeys(outline.within(places[:MAX_RANKED], RANKED_ROOMS * room), 0.0)
+    for place, score in relevance.items():
+        for near in places[max(place - 1, 0) : place + 3]:
+            worths[near] = max(worths.get(near, 0.0), score / 2 ** abs(near - place))
 
-
-def _text(outline: Outline, relevance: dict[int, float], room: float, lead: bool) -> list[int]:
-    pieces = outline.pieces
-    everything = range(len(pieces))
-    start = outline.within(everything, room * START) if lead else []
-    end = outline.within(everything[::-1], room * END)
-    scores = dict.fromkeys([*everything[:MAX_RANKED], *end], 0.0)
-    for place in heapq.nlargest(MAX_RANKED, relevance, key=relevance.__getitem__):
-        for near in everything[max(place - 2, 0) : place + 5]:
-            scores[near] = max(scores.get(near, 0.0), relevance[place] * NEARBY ** abs(near - place))
-    seen: Counter[str] = Counter()
-    for place in sorted(scores):
-        shape = pieces[place].translate(_WITHOUT_NUMBERS)
-        seen[shape] += 1
-        scores[place] = (scores[place] + 1 / (3 + place / 10)) / math.sqrt(seen[shape])
-    return list(dict.fromkeys([*start, *end, *sorted(scores, key=lambda place: -scores[place])]))
+    shapes: Counter[str] = Counter()
+    known: set[str] = set()
+    depth = 0
+    for place in sorted(worths):
+        piece = outline.pieces[place].strip()
+        depth += len(piece)
+        new_values = values_in(piece) - known
+        known |= new_values
+        shape = piece.translate(_WITHOUT_NUMBERS)
+        shapes[shape] += 1
+        worth = worths[place] + NEW_VALUE * len(new_values) + room / (room + depth) / 3
+        worths[place] = worth / math.sqrt(shapes[shape] * (len(piece) + 20))
+    return sorted(worths, key=lambda place: -worths[place])

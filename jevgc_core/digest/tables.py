@@ -15,6 +15,7 @@ MIN_ROWS = 5
 MAX_ROWS = 700_000  # more would take seconds to read, and are counted as lines
 PREAMBLE_LINES = 10  # a header is looked for this far down
 MAX_PROFILED_CHARS = 4_000_000
+MAX_SLOWLY_PROFILED_CHARS = 1_500_000  # for the formats whose parsers are slow
 
 _COLUMN_NAME = re.compile(r"[^\s\d.+-]\S*(?: +\S+){0,5}(?<![;:{])")
 _RULE = re.compile(r"[ |+:│├┼┤]*[-=─]{2}[-=─┼┤│ |+:]*\r?")
@@ -34,7 +35,8 @@ class Table:
     """Gives the values of the row with this number, by column, or raises `ValueError`."""
     max_profiled_chars: int = MAX_PROFILED_CHARS
     """Past this size, reading every row takes too long."""
-    is_json: bool = False
+    read_exactly: Callable[[int], dict[str, Any]] | None = None
+    """Like `read`, where the values say all that the row does, so that it may be respelt."""
 
 
 def by_column(names: Sequence[str], cells: Sequence[Any]) -> dict[str, Any]:
