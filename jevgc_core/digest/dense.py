@@ -21,6 +21,7 @@ _BARE = re.compile(
 _BARE_KEY = re.compile(r"[\w$@#-]+(?: [\w-]+)*\Z")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _INDENTED_OBJECT = re.compile(r"^\{\r?\n[ \t]+\"", re.MULTILINE)
+_FIRST_QUOTE = re.compile(r"""^[\[{]+(["'])""", re.MULTILINE)
 _CONSTANTS = {True: "true", False: "false", None: "null"}
 
 Cells = dict[str, str]
@@ -31,6 +32,8 @@ def dense(text: str) -> str:
     if len(text) > MAX_CHARS:
         return text
     text = without_styling(text)
+    if len(set(_FIRST_QUOTE.findall(text))) > 1:
+        return text  # Python beside JSON, which would come out alike
     document = parse(text)
     try:
         if document is None or (_INDENTED_OBJECT.search(text) and not _has_table(document)):

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import count, repeat
 from operator import add
 
-from jevgc_core.digest.words import places_of
+from jevgc_core.digest.words import places_between
 from jevgc_core.digest.wrapping import runs_on
 
 LONGEST_PARAGRAPH = 12  # in lines
@@ -113,7 +113,7 @@ class Headings:
 
     def _lines_that_start(self, start: str) -> list[int]:
         """Each match takes one line break out of the count, which its own number puts back."""
-        return list(map(add, places_of(re.compile(rf"\n(?={start})"), self._text, "\n"), count()))
+        return list(map(add, places_between(re.split(rf"\n(?={start})", self._text), "\n"), count()))
 
 
 def rest_of_sentence(lines: Sequence[str], line: int) -> range:

@@ -34,7 +34,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=Number, parse_int=Number, parse_constant=Number)
 
 DATA_START = re.compile(r"""(?:\A(?:\w[\w ]{0,40}: )?|\n)(?=\{\s*["']|\[\s*[-\d"'{\[(]|\((?:\d+|'.*'), |"[\[{]+\\)""")
-_STARTS_AS_REPR = re.compile(r"\w+=\S+ \w+=|\[?\w+\(\w+=|\w+=['\"\[]")
+_STARTS_AS_REPR = re.compile(r"(?:\w+=\S* ){0,5}(?:\w+=)?\[?\w+\(\w+=")
 _FIELD_OF_REPR = re.compile(r"""(?<=\w=)(?=['"])""")
 _DOUBLE_QUOTED = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*(?:"|\\?\Z)"""
 _SINGLE_QUOTED = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*(?:'|\\?\Z)"""

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import accumulate, repeat
+from itertools import accumulate, islice, repeat
 
 from jevgc_core.digest.terminal import strip_terminal_codes
 from jevgc_core.search.text import terms
@@ -53,9 +53,9 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
 
 
-def places_of(pattern: re.Pattern[str], text: str, separator: str) -> Iterator[int]:
-    """Give, for each match, how many separators stand before it. A match must hold no separator and no group."""
-    return accumulate(map(str.count, pattern.split(text)[:-1], repeat(separator)))
+def places_between(parts: list[str], separator: str, first: int = 0) -> Iterator[int]:
+    """Given a text split at its matches, give for each match `first` plus the number of separators before it."""
+    return islice(accumulate(map(str.count, parts[:-1], repeat(separator)), initial=first), 1, None)
 
 
 class Finder:
@@ -72,11 +72,13 @@ class Finder:
 
     def with_phrase(self, phrase: str) -> Iterator[int]:
         """Give the places of the pieces that hold these whole words, with only blanks between them."""
-        return self._search(fold(phrase).replace("\0", " "), starts_word=True, ends_word=True)
+        return self._search(fold(phrase).replace("\0", " "), ends_word=True)
 
     def with_fragment(self, fragment: str) -> Iterator[int]:
         """Give the places of the pieces that hold these characters, even inside a word."""
-        return self._search(fold(fragment).replace("\0", " "), starts_word=False, ends_word=False)
+        fragment = fold(fragment).replace("\0", " ").strip()
+        for first, block in self._blocks.items() if fragment else ():
+            yield from dict.fromkeys(places_between(block.split(fragment), "\0", first))
 
     def with_term(self, term: str) -> Iterator[int]:
         """Give the places of the pieces that hold a search term, with any ending."""
@@ -84,21 +86,23 @@ class Finder:
         is_word = stem.isalpha() and len(stem) > 2
         if is_word and len(stem) > 3:
             stem = stem.removesuffix("i")  # the stem of "query" is "queri"
-        return self._search(stem, starts_word=not is_word or len(stem) < WHOLE_STEM, ends_word=not is_word)
+        if is_word and len(stem) >= WHOLE_STEM:
+            return self.with_fragment(stem)
+        return self._search(stem, ends_word=not is_word)
 
-    def _search(self, text: str, *, starts_word: bool, ends_word: bool) -> Iterator[int]:
+    def _search(self, text: str, *, ends_word: bool) -> Iterator[int]:
         words = tuple(text.split())
         for first, block in self._blocks.items():
             if words and words[0] in block:
-                yield from map(first.__add__, places_of(_pattern(words, starts_word, ends_word), block, "\0"))
+                yield from places_between(_pattern(words, ends_word).split(block), "\0", first)
 
 
 @lru_cache(maxsize=1024)
-def _pattern(words: tuple[str, ...], starts_word: bool, ends_word: bool) -> re.Pattern[str]:
+def _pattern(words: tuple[str, ...], ends_word: bool) -> re.Pattern[str]:
     """Match the words and the rest of their piece. A pattern that opens with plain text is found much faster."""
     first, *others = map(re.escape, words)
     pattern = first
-    if starts_word and re.match(_LETTER, words[0]):
+    if re.match(_LETTER, words[0]):
         pattern += rf"(?:(?<!{_LETTER}{first})|(?<=\\[nrt]{first}))"
     pattern += "".join(rf"\s+{word}" for word in others)
     if ends_word and re.match(_LETTER, words[-1][-1]):

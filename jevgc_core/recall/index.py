@@ -4,7 +4,7 @@ import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -14,7 +14,9 @@ from jevgc_core.search.text import terms
 
 MAX_CANDIDATES = 300
 MAX_HITS = 200  # of one term in one text
-FINALISTS = 6  # of one text's passages, whose words are then read in order
+LOCATING_TERMS = 10  # the rarest of a query, by which its passages are found before all its terms score them
+NEAR_BEST = 0.5  # a passage with less than this share of the best score is dropped
+QUOTED = 1.7  # the score of a passage that the query quotes, which only a text with all its rarest terms can match
 SHORT_CHARS = 1200  # such a text is its own passage
 BEFORE_CHARS, AFTER_CHARS = 250, 450  # what is asked for tends to follow the words that ask for it
 KEYWORD_CHARS = 200_000
@@ -77,37 +79,47 @@ class Index:
 def passages(
     query: Sequence[str], weights: dict[str, float], texts: Iterable[tuple[str, str, str]], per_text: int = 2
 ) -> list[Passage]:
-    """Give the best passages of each (ref, label, text), best first. The label counts as part of every passage."""
+    """Give the best passages of each (ref, label, text), best first.
+
+    The likeliest texts should come first. The label counts as part of every passage.
+    """
+    rarest = {term: weights[term] for term in heapq.nlargest(LOCATING_TERMS, weights, key=weights.__getitem__)}
     found: list[Passage] = []
     for ref, label, text in texts:
         if len(text) <= SHORT_CHARS:
             found.append(_scored(query, weights, ref, label, text))
-        else:
-            found += _best_of(query, weights, ref, label, text, per_text)
-    return sorted((passage for passage in found if passage.coverage), key=lambda passage: -passage.score)
+            continue
+        if any(passage.score >= QUOTED for passage in found) and not _holds_all(text, rarest):
+            continue
+        outline, windows = _located(text, rarest, per_text + 1)
+        # A table's rows are read as they were written, with their keys, and its header counts for each.
+        header = outline.pieces[outline.rows.start - 1] if outline.rows.start else ""
+        raw = {window: "\n".join(outline.pieces[window.start : window.stop]) for window in windows}
+        scored = {window: _scored(query, weights, ref, f"{label} {header}", raw[window]) for window in windows}
+        best = max((passage.score for passage in [*found, *scored.values()]), default=0)
+        for window in sorted(windows, key=lambda window: -scored[window].score)[:per_text]:
+            if scored[window].score >= best * NEAR_BEST:
+                found.append(scored[window]._replace(text=outline.render(window)))
+    found.sort(key=lambda passage: -passage.score)
+    return [passage for passage in found if passage.coverage and passage.score >= found[0].score * NEAR_BEST]
 
 
-def _best_of(
-    query: Sequence[str], weights: dict[str, float], ref: str, label: str, text: str, limit: int
-) -> Iterator[Passage]:
+def _holds_all(text: str, wanted: Iterable[str]) -> bool:
+    finder = Finder([text])
+    return all(list(finder.with_term(term)) for term in wanted)
+
+
+def _located(text: str, weights: dict[str, float], limit: int) -> tuple[Outline, list[range]]:
     outline = outline_of(text)
-    windows = _windows(outline, weights)
-    if any(len(outline.pieces[window[0]]) > SHORT_CHARS for window in windows if len(window) == 1):
-        outline = outline.finer([window[0] for window in windows])
-        windows = _windows(outline, weights)
-
-    # A table's rows are read as they were written, with their keys, and its header counts for each.
-    header = outline.pieces[outline.rows.start - 1] if outline.rows.start else ""
-    scored = [
-        (_scored(query, weights, ref, f"{label} {header}", "\n".join(outline.pieces[w.start : w.stop])), w)
-        for w in windows
-    ]
-    for passage, window in heapq.nlargest(limit, scored, key=lambda pair: pair[0].score):
-        yield passage._replace(text=outline.render(window))
+    windows = _windows(outline, weights, limit)
+    if any(len(outline.pieces[place]) > SHORT_CHARS for window in windows for place in window):
+        outline = outline.finer([place for window in windows for place in window])
+        windows = _windows(outline, weights, limit)
+    return outline, windows
 
 
-def _windows(outline: Outline, weights: dict[str, float]) -> list[range]:
-    """Give runs of pieces that do not overlap, around the pieces with most of what is rare in the text."""
+def _windows(outline: Outline, weights: dict[str, float], limit: int) -> list[range]:
+    """Give runs of pieces around those with most of what is rare in the text."""
     finder = Finder(outline.pieces)
     rarities: dict[int, float] = defaultdict(float)
     for term, weight in weights.items():
@@ -119,8 +131,8 @@ def _windows(outline: Outline, weights: dict[str, float]) -> list[range]:
         return rarities[place] + (rarities.get(place - 1, 0) + rarities.get(place + 1, 0)) / 2
 
     windows: list[range] = []
-    for centre in heapq.nlargest(10 * FINALISTS, rarities, key=with_neighbours) or range(len(outline.pieces))[:1]:
-        if len(windows) < FINALISTS and not any(centre in window for window in windows):
+    for centre in heapq.nlargest(10 * limit, rarities, key=with_neighbours) or range(len(outline.pieces))[:1]:
+        if len(windows) < limit and not any(centre in window for window in windows):
             before = outline.within(range(centre - 1, -1, -1), BEFORE_CHARS)
             after = outline.within(range(centre + 1, len(outline.pieces)), AFTER_CHARS)
             windows.append(range(centre - len(before), centre + 1 + len(after)))
