@@ -11,10 +11,9 @@ from jevgc_core.messages.model import ProviderBlock
 from jevgc_core.messages.raw import Fields, fields_of, fingerprint, first, has_fields, type_of
 from jevgc_core.messages.sizes import binary_tokens, sealed_tokens
 
-# These match at any depth, because frameworks wrap a provider's blocks in their own.
 _LASTING = frozenset(
     {"compaction", "summary", "configuration_update", "additional_tools", "tool_addition", "tool_removal"}
-    | {"tool_reference", "tool_search_output", "tool_search_tool_result", "mcp_list_tools", "mcp_tool_listing"}
+    | {"tool_search_output", "tool_search_tool_result", "mcp_list_tools", "mcp_tool_listing"}
 )
 _CITABLE = frozenset({"document", "search_result", "searchResult", "web_search_result"})
 
@@ -24,6 +23,7 @@ _NOT_READ = frozenset(
     {"type", "id", "role", "index", "caller", "cache_control", *_TIE_KEYS}
     | {"signature", "thoughtSignature", "thought_signature", "fingerprint"}
 )
+"""A block's own bookkeeping. Deeper down, the same keys may be a tool's data."""
 _PROSE_KEYS = frozenset({"", "text", "content", "value"})
 _BINARY_KEYS = frozenset({"data", "base64", "bytes", "blob", "result", "url", "image_url"})
 _BASE64 = re.compile(r"(data:[^,]*,)?[\w+/-]{200}", re.ASCII)
@@ -56,8 +56,7 @@ class _Contents:
 
     def _add_block(self, block: Any) -> None:
         name, fields = type_of(block), fields_of(block)
-        if "type" in fields:  # the keys of a tool's own data say nothing about the block
-            self.types.add(name)
+        self.types.add(name)
         if name in ATTACHMENT_TYPES and has_fields(fields.get("source")):
             attachment = read_attachment(block)
             self.add("title", fields.get("title"))
@@ -65,7 +64,7 @@ class _Contents:
             self.tokens += attachment.tokens
             return
         for key, value in fields.items():
-            if key not in _NOT_READ:
+            if (key, value) != ("type", "text") and key not in ("cache_control", "signature"):
                 self.add(str(key), value)
 
 
@@ -78,16 +77,18 @@ def _is_binary(key: str, value: Any) -> bool:
 def read_provider_block(block: Any, kind: str = "") -> ProviderBlock:
     """Read a block of any shape. `kind` names one that does not name itself."""
     fields = fields_of(block)
-    kind = kind or type_of(block) or "unknown"
+    if fields.get("type") == "non_standard":  # LangChain's wrapper around a block that it does not know
+        fields = fields_of(fields["value"])
+    kind = kind or type_of(fields) or "unknown"
     contents = _Contents(types={kind})
-    contents.add("", fields)
+    contents.add("", {key: value for key, value in fields.items() if key not in _NOT_READ})
     return ProviderBlock(
         kind,
         "\n".join(contents.lines) or kind,
         fingerprint(block),
         contents.tokens,
         tie=_tie(kind, fields),
-        lasting=not _LASTING.isdisjoint(contents.types),
+        lasting=kind in _LASTING or "tool_reference" in contents.types,
         citable=not _CITABLE.isdisjoint(contents.types),
         cites=kind == "citationsContent",
     )
@@ -95,8 +96,6 @@ def read_provider_block(block: Any, kind: str = "") -> ProviderBlock:
 
 def _tie(kind: str, fields: Fields) -> str:
     """Give the id of the call that the block makes or answers."""
-    if kind == "non_standard":  # LangChain's wrapper
-        return _tie(type_of(fields["value"]), fields["value"])
     own_id = fields.get("id") if kind.endswith(_TIED_BY_OWN_ID) else None
     return str(first(fields, *_TIE_KEYS) or own_id or "")
 

@@ -188,6 +188,7 @@ def test_a_bare_message_reads_the_same_everywhere():
     for format in chats.FORMATS + chats.NEW_FORMATS:
         assert read_messages(chats.Chat(format, "Hello.", system=None).messages) == [plain]
     assert PLAIN.read({"type": "message", "role": "user", "content": "Hello."}) == plain
+    assert PLAIN.read({"role": "user", "content": [{"type": "text", "text": "Hello."}], "parts": None}) == plain
     assert PLAIN.read({"role": "system", "content": "Hello."}) == replace(plain, role="system")
 
 

@@ -19,8 +19,8 @@ from jevgc_core.messages.format import BlockTypes, Slot
 from jevgc_core.messages.formats.aisdk import AISDK_TYPES
 from jevgc_core.messages.formats.openai_chat import OpenAIChat
 from jevgc_core.messages.formats.strands import STRANDS_TYPES
-from jevgc_core.messages.raw import Fields, dig, shape_of
-from jevgc_core.messages.reasoning import ALREADY_READ, REASONING_TYPES, gateway_slots
+from jevgc_core.messages.raw import Fields, dig, replaced, shape_of
+from jevgc_core.messages.reasoning import ALREADY_READ, GATEWAY_KEYS, REASONING_TYPES, gateway_slots
 from jevgc_langgraph import carried
 
 _ROLES = {"human": "user", "HumanMessageChunk": "user", "SystemMessageChunk": "system"}
@@ -31,7 +31,7 @@ class LangChainCodec(OpenAIChat):
 
     name = "LangChain"
     shares_messages = True
-    other_edited_keys = ("additional_kwargs",)
+    other_edited_keys = ()
     block_types: ClassVar[BlockTypes] = {**AISDK_TYPES, **STRANDS_TYPES, **OpenAIChat.block_types}
 
     def fields(self, raw: Any) -> Fields:
@@ -53,6 +53,11 @@ class LangChainCodec(OpenAIChat):
         if str(message.response_metadata.get("model_provider")).startswith("google"):
             return list(map(_unsigned, slots))
         return slots
+
+    def rejoin(self, original: Any, shown: Any) -> Any:
+        joined = super().rejoin(original, shown)
+        thinking = {key: value for key, value in original.additional_kwargs.items() if key in GATEWAY_KEYS}
+        return replaced(joined, {"additional_kwargs": {**shown.additional_kwargs, **thinking}}) if thinking else joined
 
     def is_system(self, raw: Any) -> bool:
         return _role(raw) in ("system", "developer")

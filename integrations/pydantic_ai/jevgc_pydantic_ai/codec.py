@@ -94,8 +94,12 @@ def _read_other(part: Any) -> ProviderBlock:
     if part.part_kind.startswith("builtin-"):
         is_result = part.part_kind == "builtin-tool-return"
         return replace(block, lasting=is_result and part.tool_kind == "tool-search", citable=is_result)
-    is_passing = getattr(part, "scope", None) == "request"
-    return replace(block, lasting=block.lasting or (part.part_kind.endswith(_LASTING) and not is_passing))
+    return replace(block, lasting=block.lasting or (part.part_kind.endswith(_LASTING) and not _is_passing(part)))
+
+
+def _is_passing(part: Any) -> bool:
+    """Tell whether the model sees a part in one request only."""
+    return getattr(part, "scope", None) == "request"
 
 
 _WORDS = BlockType(Text, Text, lambda old, text, kept: text)
@@ -119,7 +123,7 @@ class PydanticAICodec(Format):
         if raw.kind == "response":
             return {"role": "assistant", "parts": raw.parts}
         if self.is_system(raw):
-            passing = all(part.scope == "request" for part in raw.parts)
+            passing = all(map(_is_passing, raw.parts))
             return {"role": "system", "parts": raw.parts, "clear_at": "next_user_message" if passing else None}
         spoken = any(part.part_kind in ("user-prompt", "speech") for part in raw.parts)
         return {"role": "user" if spoken else "tool", "parts": raw.parts}

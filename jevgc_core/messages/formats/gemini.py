@@ -65,7 +65,7 @@ class GeminiContents(Format):
     content_key = "parts"
 
     def claims(self, fields: Fields) -> bool:
-        if "parts" not in fields:
+        if "parts" not in fields or "content" in fields:
             return False
         return fields["role"] in _ROLES if "role" in fields else fields.keys() <= {"parts", _CONTINUED}
 

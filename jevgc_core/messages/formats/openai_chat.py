@@ -42,7 +42,7 @@ class OpenAIChat(Format):
 
     def claims(self, fields: Fields) -> bool:
         role = fields.get("role")
-        if role not in ROLES or "parts" in fields:
+        if role not in ROLES or fields.get("parts"):
             return False
         content = fields.get("content", ())
         if content is None or isinstance(content, str) or role == "function" or len(fields) == 1:
