@@ -7,7 +7,15 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from jevgc_core.digest.parsing import DATA_START, DECODER, MAX_WRAPPER_CHARS, STRING, json_token
-from jevgc_core.digest.tables import MAX_PROFILED_CHARS, MAX_ROWS, MAX_SLOWLY_PROFILED_CHARS, MIN_ROWS, Table, by_column
+from jevgc_core.digest.tables import (
+    MAX_PROFILED_CHARS,
+    MAX_ROWS,
+    MAX_SLOWLY_PROFILED_CHARS,
+    MIN_ROWS,
+    Table,
+    are_names,
+    by_column,
+)
 
 MAX_TRIES = 4
 SHARE = 0.75  # of a document, which its rows must fill
@@ -82,6 +90,12 @@ def _table(text: str, data: int, start: int, run: Run, is_json: bool) -> Table:
     header, after = text[data:start].rstrip("\n"), text[run.end :].removeprefix("\n")
     lists = _COLUMN_NAMES.findall(header + after)
     names = re.findall(r"""["']([^"']+)["']""", lists[0]) if len(lists) == 1 else []
+    first = run.values[0]
+    if not names and type(first) is list and all(type(cell) is str for cell in first) and are_names(first):
+        second = run.values[1]
+        if type(second) is list and not are_names(list(map(str, second))):  # a sheet, whose first row is its header
+            names, header = first, f"{header}\n{run.rows[0]}"
+            run = Run(run.rows[1:], run.values[1:], run.end)
 
     def by_name(value: Any) -> dict[str, Any]:
         return value if type(value) is dict else by_column(names, value)

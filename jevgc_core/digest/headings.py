@@ -11,6 +11,7 @@ from jevgc_core.digest.words import places_between
 from jevgc_core.digest.wrapping import runs_on
 
 LONGEST_PARAGRAPH = 12  # in lines
+MAX_CELLS = 50
 
 _NUMBER = r" *\d+(?:[→\t:-]| \|)"
 _HIT = r"\d+[:-]"
@@ -32,7 +33,7 @@ _TITLE = rf"(?!{_HIT}|--\n).+\n(?:{_HIT}|{_RULE})"
 _NAME_OR_LABEL = re.compile(r"\S*[./\\]\w\S*\s*|[^\s#].*:\s*|[A-Z][A-Z\d %/_()-]+\s*")
 
 # What is captured is one longer than the indent, two for a list item, and empty where the line opens no block.
-_DEPTH = r"([ \t]{0,250}(?:[-*•] |\d(?=\d*[.)] ).|[^\s)\]])|)"
+_DEPTH = r"([ \t]{0,250}(?:[-*•] |\d(?=\d*[.)] ).|[^\s)\]>])|)"
 _LISTING_DEPTH = re.compile(rf"\n(?:{_NUMBER})?{_DEPTH}")
 _DIFF_DEPTH = re.compile(rf"\n[-+ ]?{_DEPTH}")
 _MARGIN = re.compile(rf"(?:{_NUMBER})?[-+]?\s*(?:(?:#|//+|\*|>) )?")
@@ -88,7 +89,7 @@ class Headings:
 
     @staticmethod
     def _is_title(first: str, second: str, line: str) -> bool:
-        if re.match(_NUMBER, first) and not re.match(_HIT, second):
+        if re.match(_NUMBER, first) and len(first.split()) > 1:
             return False
         if any(0 < first.count(mark) == second.count(mark) <= line.count(mark) for mark in ",;\t|"):
             return True
@@ -130,6 +131,20 @@ def rest_of_sentence(lines: Sequence[str], line: int) -> range:
         return range(line, line + 1)  # the lines of a log do not end in a full stop
     while first > max(line - LONGEST_PARAGRAPH, 0) and is_wrapped(first - 1):
         first -= 1
+    return range(first, last + 1)
+
+
+def rest_of_row(lines: Sequence[str], line: int) -> range:
+    """Give the lines of an HTML row that has a cell on each, or else only this line."""
+
+    def is_cell(at: int) -> bool:
+        return 0 <= at < len(lines) and abs(at - line) < MAX_CELLS and _words(lines[at]).startswith("<td")
+
+    first = last = line
+    while is_cell(first) and is_cell(first - 1):
+        first -= 1
+    while is_cell(last) and is_cell(last + 1):
+        last += 1
     return range(first, last + 1)
 
 

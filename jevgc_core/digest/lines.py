@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain
 
-from jevgc_core.digest.headings import Headings, rest_of_sentence
+from jevgc_core.digest.headings import Headings, rest_of_row, rest_of_sentence
 from jevgc_core.digest.outline import Outline, with_gaps
 from jevgc_core.digest.words import Finder, Focus
 
@@ -18,7 +18,7 @@ MAX_RARE_WORDS = 50
 
 _WORD = re.compile(r"\b[^\W\d_]{4,}\b")
 _BARE_RETURN = re.compile(r"\r(?!\r*\n)")
-_BEST_CUTS = (". ", "。", "\\n", "},", "],", ">", " ", ",")
+_BEST_CUTS = ("</tr>", "},", ". ", "。", "\\n", "],", "; ", ">", " ", ",")
 
 
 def split_lines(text: str) -> list[str]:
@@ -54,8 +54,9 @@ class LineOutline(Outline):
     def context(self, place: int) -> Iterator[int]:
         """Give the places of the pieces that must be shown with this one."""
         line = bisect_right(self._starts, place) - 1
-        yield self._starts[line]
-        for other in rest_of_sentence(self._lines, line):
+        if len(self._lines) == 1:
+            return
+        for other in (*rest_of_sentence(self._lines, line), *rest_of_row(self._lines, line)):
             yield self._starts[other]
         yield from self._headings_of(line)
 

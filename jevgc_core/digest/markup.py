@@ -53,7 +53,8 @@ def yaml_table(text: str) -> Table | None:
     item = f"\n{indent}- "
     rows = [item[1:] + row for row in f"\n{text[first.start() : end]}".split(item)[1:]]
     before, _, header = text[: first.start()].removesuffix("\n").rpartition("\n")
-    if not MIN_ROWS <= len(rows) <= MAX_ROWS or header.startswith((item[1:], f"{indent}  ")):
+    has_other_items = item in text[end:] or item in f"\n{text[: first.start()]}"
+    if has_other_items or not MIN_ROWS <= len(rows) <= MAX_ROWS:
         return None
     return Table(
         before, header, rows, text[end + 1 :], lambda number: _yaml_scalars(rows[number]), MAX_SLOWLY_PROFILED_CHARS

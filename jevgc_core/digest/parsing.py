@@ -43,7 +43,7 @@ _PYTHON_TOKEN = re.compile(f"{STRING.pattern}|True|False|None")
 _JSON_TOKEN = re.compile(_DOUBLE_QUOTED + r"|[\[\]{},]")
 # Escaped backslashes go first, so that each one that is left starts an escape.
 _PYTHON_ESCAPES = (("\\\\", "\\u005c"), ("\\'", "'"), ('\\"', '"'), ('"', '\\"'), ("\\x", "\\u00"))
-_WIDE_ESCAPE = re.compile(r"\\U(000[1-9a-f][0-9a-f]{4})")
+_WIDE_ESCAPE = re.compile(r"\\U(00(?:0[1-9a-f]|10)[0-9a-f]{4})")
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _HALF_AN_ESCAPE = re.compile(r"\\(?:[ux][0-9a-fA-F]{0,3})?\Z")
 

@@ -19,7 +19,7 @@ MAX_GROUPS = 3
 DIGITS = 300  # enough to add any numbers that match the pattern below without rounding
 
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,39})(?:\.[0-9]{1,40})?(?:[eE][-+]?[0-9]{1,2})?")
-_NO_NUMBER = {None, "", "null", "NULL", "None", "NaN", "nan", "N/A", "NA", "-"}
+_NO_NUMBER = {None, "", "null", "NULL", "None", "NaN", "nan", "N/A", "n/a", "NA", "-"}
 _NAMES_AN_ID = re.compile(r"(?:\b|_)(?:id|ID)$|[a-z]I[dD]$")
 _ABSENT = object()
 
@@ -36,7 +36,7 @@ class Column:
         self.numbers = dict(zip(written, map(Decimal, written), strict=True)) if is_numeric else {}
         self.is_summed = bool(self.numbers) and not _NAMES_AN_ID.search(name)
         self.has_few_values = len(self.counts) <= min(FEW_VALUES, len(values) / 2) and all(
-            len(str(value)) <= LONGEST_VALUE for value in self.counts
+            len(str(value)) <= LONGEST_VALUE and "\n" not in str(value) for value in self.counts
         )
 
     def describe(self) -> str:
@@ -51,11 +51,17 @@ class Column:
             )
             facts.append(f"{least} to {most}")
         if self.is_summed:
-            facts.append(f"sum {self.total(self.values)}")
+            facts.append(self._sum())
         filled = sum(map(self.counts.__getitem__, self.numbers or self.counts))
         if filled < len(self.values):
             facts.append(f"given in {filled} rows")
         return f"{self.name}: {'; '.join(facts)}"
+
+    def _sum(self) -> str:
+        total, last = self.total(self.values), self.numbers.get(self.values[-1])
+        if last and 2 * last == Decimal(total):  # a sheet often ends in a row of totals
+            return f"sum {last} without the last row, which equals it"
+        return f"sum {total}"
 
     def show(self, value: Any) -> str:
         """Write one of the column's values."""

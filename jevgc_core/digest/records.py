@@ -11,13 +11,13 @@ from jevgc_core.digest.dense import are_alike, cells_of, columns_of
 from jevgc_core.digest.fields import FieldOutline, field_outline
 from jevgc_core.digest.lines import LONGEST_PART, LineOutline, split_lines
 from jevgc_core.digest.markup import html_table, yaml_table
-from jevgc_core.digest.outline import Outline, with_gaps
+from jevgc_core.digest.outline import GAP, Outline, with_gaps
 from jevgc_core.digest.parsing import Plain
 from jevgc_core.digest.profile import Profile
-from jevgc_core.digest.tables import Table, aligned_table, delimited_table
+from jevgc_core.digest.tables import Table, line_table
 from jevgc_core.digest.words import Focus
 
-READERS = (array_table, html_table, yaml_table, delimited_table, aligned_table)
+READERS = (array_table, html_table, yaml_table, line_table)
 MIN_PROFILED_ROWS = 20
 MAX_OPENED_CHARS = 100_000  # of rows that are too long to be shown whole
 
@@ -46,6 +46,8 @@ class RecordOutline(Outline):
             with_gaps(rows, numbers),
             self._after.render([place - self.rows.stop for place in chosen if place >= self.rows.stop]),
         ]
+        if parts[-1] == GAP and parts[-2].endswith(f"\n{GAP}"):
+            parts.pop()
         return "\n".join(filter(None, parts))
 
     def summary(self, focus: Focus) -> list[str]:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import islice, pairwise, takewhile
@@ -13,11 +13,13 @@ from jevgc_core.digest.lines import split_lines
 
 MIN_ROWS = 5
 MAX_ROWS = 700_000  # more would take seconds to read, and are counted as lines
+HEAD_CHARS = 10_000  # which must hold the header and two rows
 PREAMBLE_LINES = 10  # a header is looked for this far down
 MAX_PROFILED_CHARS = 4_000_000
 MAX_SLOWLY_PROFILED_CHARS = 1_500_000  # for the formats whose parsers are slow
 
-_COLUMN_NAME = re.compile(r"[^\s\d.+-]\S*(?: +\S+){0,5}(?<![;:{])")
+_BARS = "|│"
+_COLUMN_NAME = re.compile(r"(?:[#%]|[$(?]?[^\W\d])[^\s:={]*(?: +[^\s:={]+){0,5}(?<![;,])")
 _RULE = re.compile(r"[ |+:│├┼┤]*[-=─]{2}[-=─┼┤│ |+:]*\r?")
 _TWO_COLUMNS = re.compile(r"\S  +\S")
 _INK = bytes(byte not in b" \r" for byte in range(256))
@@ -47,57 +49,61 @@ def by_column(names: Sequence[str], cells: Sequence[Any]) -> dict[str, Any]:
     return {f"column {number}": cell for number, cell in enumerate(cells, 1)}
 
 
-def delimited_table(text: str) -> Table | None:
-    """Read a header and rows whose cells are parted by commas, tabs, semicolons or bars."""
-    middle = _middle_lines(text)
-    for mark in "\t|│,;":
-        if all(mark in line for line in middle) and (table := _delimited(split_lines(text), mark)):
-            return table
+def line_table(text: str) -> Table | None:
+    """Read a header and rows whose cells are parted by commas, tabs, semicolons or bars, or lined up with blanks."""
+    head = split_lines(text[:HEAD_CHARS])
+    for top, header in enumerate(head[:-2][:PREAMBLE_LINES]):
+        first = top + (2 if _RULE.fullmatch(head[top + 1]) else 1)
+        for mark in filter(header.__contains__, "\t|│,;"):
+            is_header = mark in head[first] and are_names(_cells(header, header, mark))
+            if is_header and len(_row_ends(head, top, first, mark, limit=2)) == 2:
+                return _delimited(split_lines(text), top, first, mark)
+        is_header = bool(_TWO_COLUMNS.search(header)) and are_names(header.split())
+        if is_header and len(_columns(header, head[first : first + MIN_ROWS])) > 1:
+            return _aligned(split_lines(text), top, first)
     return None
 
 
-def aligned_table(text: str) -> Table | None:
-    """Read a header and rows whose columns are lined up with blanks."""
-    if not all(map(_TWO_COLUMNS.search, _middle_lines(text))):
+def _aligned(lines: list[str], top: int, first: int) -> Table | None:
+    below = islice(lines, first, None)
+    rows = list(takewhile(lambda line: " " in line.strip() and not line.startswith(("(", "[")), below))
+    columns = _columns(lines[top], rows) if len(rows) <= MAX_ROWS else []
+    if len(columns) < 2:
         return None
-    lines = split_lines(text)
-    for top, first in _possible_headers(lines, "  "):
-        if not _are_names(lines[top].split()) or len(_columns(lines[top], lines[first : first + MIN_ROWS])) < 2:
-            continue
-        rows = list(takewhile(lambda line: " " in line.strip() and line[0] not in "([", islice(lines, first, None)))
-        if len(rows) <= MAX_ROWS and len(columns := _columns(lines[top], rows)) > 1:
-            names = [lines[top][column].strip() for column in columns]
-            return _table(lines, top, first, rows, names, lambda row: [row[column].strip() for column in columns])
-    return None
+    names = [lines[top][column].strip() for column in columns]
+    return _table(lines, top, first, rows, names, lambda row: [row[column].strip() for column in columns])
 
 
-def _delimited(lines: list[str], mark: str) -> Table | None:
-    is_drawn = mark in "|│"
-    dialect: dict[str, Any] = {"delimiter": mark, "skipinitialspace": True}
-    if is_drawn:
-        dialect |= {"quoting": csv.QUOTE_NONE, "escapechar": "\\"}
+def _delimited(lines: list[str], top: int, first: int, mark: str) -> Table | None:
+    ends = _row_ends(lines, top, first, mark, MAX_ROWS)
+    rows = lines[first : ends[-1]]
+    if len(rows) > len(ends):  # some quoted cell holds a line break
+        rows = ["\n".join(lines[start:end]) for start, end in pairwise([first, *ends])]
+    has_more_rows = any(line.count(mark) >= lines[top].count(mark) for line in islice(lines, ends[-1], None))
+    has_wrapped_cells = mark == "|" and any(row.endswith("+") or "+|" in row for row in rows)  # as psql writes them
+    if has_more_rows or has_wrapped_cells:
+        return None
+    names = _cells(lines[top], lines[top], mark)
+    return _table(lines, top, first, rows, names, lambda row: _cells(row, lines[top], mark))
 
-    def cells_of(row: str) -> list[str]:
-        inside = row.strip().removeprefix(mark).removesuffix(mark) if is_drawn and has_border else row
-        return [cell.strip() for cell in next(csv.reader([inside], **dialect), [])]
 
-    for top, first in _possible_headers(lines, mark):
-        has_border = lines[top].lstrip().startswith(mark)
-        names = cells_of(lines[top].removeprefix("\ufeff"))
-        if len(names) < 2 or not _are_names(names):
-            continue
-        width = len(next(csv.reader([lines[top]], **dialect)))
-        reader = csv.reader(islice(lines, first, first + MAX_ROWS), **dialect)
-        ends = [first + reader.line_num for _ in takewhile(lambda cells: len(cells) == width, reader)]  # noqa: B023
-        if len(ends) < MIN_ROWS:
-            continue
-        rows = lines[first : ends[-1]]
-        if len(rows) > len(ends):  # some quoted cell holds a line break
-            rows = ["\n".join(lines[start:end]) for start, end in pairwise([first, *ends])]
-        more_rows = any(line.count(mark) >= width - 1 for line in islice(lines, ends[-1], None))
-        wrapped_cells = is_drawn and any(row.endswith("+") or "+|" in row for row in rows)
-        return None if more_rows or wrapped_cells else _table(lines, top, first, rows, names, cells_of)
-    return None
+def _row_ends(lines: list[str], top: int, first: int, mark: str, limit: int) -> list[int]:
+    """Give the line after each row, up to the first that has not as many cells as the header."""
+    width = len(next(_reader([lines[top]], mark)))
+    reader = _reader(islice(lines, first, None), mark)
+    return [first + reader.line_num for _ in takewhile(lambda cells: len(cells) == width, islice(reader, limit))]
+
+
+def _cells(row: str, header: str, mark: str) -> list[str]:
+    if mark in _BARS and header.lstrip().startswith(mark):
+        row = row.strip().removeprefix(mark).removesuffix(mark)
+    return [cell.strip() for cell in next(_reader([row.removeprefix("\ufeff")], mark), [])]
+
+
+def _reader(lines: Iterable[str], mark: str) -> Any:
+    if mark in _BARS:
+        return csv.reader(lines, delimiter=mark, quoting=csv.QUOTE_NONE, escapechar="\\")
+    return csv.reader(lines, delimiter=mark, skipinitialspace=True)
 
 
 def _table(
@@ -113,22 +119,10 @@ def _table(
     return Table(before, header, rows, after, lambda number: by_column(names, cells_of(rows[number])))
 
 
-def _middle_lines(text: str) -> list[str]:
-    """Give two lines that any table which fills most of the text would hold. Most other texts end here."""
-    start = text.rfind("\n", 0, len(text) // 2) + 1 or text.rfind("\r", 0, len(text) // 2) + 1
-    return re.split("[\r\n]+", text[start : start + 4000], maxsplit=2)[:2]
-
-
-def _possible_headers(lines: list[str], mark: str) -> Iterator[tuple[int, int]]:
-    """Give the number of each early line that holds `mark`, and of the first row if that line is a header."""
-    for top, line in enumerate(lines[: min(PREAMBLE_LINES, len(lines) - MIN_ROWS)]):
-        if mark in line.strip("\r") and not _RULE.fullmatch(line):
-            yield top, top + (2 if _RULE.fullmatch(lines[top + 1]) else 1)
-
-
-def _are_names(cells: list[str]) -> bool:
-    """Only the first column may lack a name, as an index does."""
-    return all(map(_COLUMN_NAME.fullmatch, cells if cells[:1] != [""] else cells[1:]))
+def are_names(cells: list[str]) -> bool:
+    """Tell whether these cells read as a header. One column may lack a name, as an index does."""
+    names = list(filter(None, cells))
+    return len(names) >= max(len(cells) - 1, 2) and all(map(_COLUMN_NAME.fullmatch, names))
 
 
 def _columns(header: str, rows: list[str]) -> list[slice]:

@@ -104,7 +104,11 @@ def _pattern(words: tuple[str, ...], ends_word: bool) -> re.Pattern[str]:
     pattern = first
     if re.match(_LETTER, words[0]):
         pattern += rf"(?:(?<!{_LETTER}{first})|(?<=\\[nrt]{first}))"
+    if words[0][0].isdigit():
+        pattern += rf"(?<!\d\.{first})"
     pattern += "".join(rf"\s+{word}" for word in others)
     if ends_word and re.match(_LETTER, words[-1][-1]):
         pattern += f"(?!{_LETTER})"
+    if ends_word and words[-1][-1].isdigit():
+        pattern += r"(?!\.\d)"
     return re.compile(pattern + "[^\0]*")

@@ -55,7 +55,9 @@ def unwrapped(lines: list[str]) -> list[str]:
 def runs_on(line: str, following: str) -> bool:
     """Tell whether the break between two lines may lie within a sentence."""
     line = line.strip()
-    if not line or _ENDS_APART.search(line[-4:]) or _NEVER_WRAPPED.match(line) or _STARTS_APART.match(following):
+    if not line or _NEVER_WRAPPED.match(line) or _STARTS_APART.match(following):
         return False
+    if _ENDS_APART.search(line[-4:]):
+        return line.endswith(".") and bool(_ABBREVIATION.search(line[-6:-1]))
     is_title = line.count(" ") < 3 and following.lstrip()[0].isupper()
     return not is_title

@@ -105,8 +105,10 @@ def read_matches(
         return answer
     piece = outline.pieces[places[start]]
 
+    where = max(text.find(piece), 0)
+
     def part(length: int) -> str:
-        advice = f'[This match is too long for a page. To read it, give ref="{ref}" with no query.]'
+        advice = f"[This match is too long for a page. To read it, give no query and an offset of {where}.]"
         return f"{head}]\n{piece[:length]}…\n{advice}\n{footer(start + 1)}"
 
     return part(_most(part, min(len(piece), tokens * MAX_CHARS_PER_TOKEN), tokens, count))
