@@ -147,8 +147,8 @@ def test_a_page_of_a_log_has_its_start_its_end_and_the_line_that_matters(odd, qu
 
 
 def test_a_long_line_is_cut_where_it_does_not_fit():
-    shown = page("; ".join(f"bay {at} holds {at * 3} crates" for at in range(80)), "bay 57", 400)
-    assert "bay 57 holds 171 crates" in shown
+    shown = page("; ".join(f"bay {at} holds {at * 3} crates" for at in range(80)), "bay 58", 400)
+    assert "bay 58 holds 174 crates" in shown
     assert "1 line of" in shown
 
 
