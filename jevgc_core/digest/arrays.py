@@ -24,7 +24,7 @@ _FIRST_ROW = re.compile(r"\[[ \t\r]*\n?(?=\s*[\[{(])")
 _BETWEEN_ROWS = re.compile(r"([ \t]*,?[ \t\r]*)\n?([ \t\r\n]*)")
 _COLUMN_NAMES = re.compile(r"""(?i:col|field|header)\w*["']:\s*\[\s*((?:["'][^"'\n]+["'][,\s]*)+)\]""")
 _TO_BRACKET = re.compile(rf"""[^'"\[\]{{}}()]*(?:(?:{STRING.pattern})[^'"\[\]{{}}()]*)*([\[\]{{}}()])""")
-_PYTHON_TOKEN = re.compile(rf"{STRING.pattern}|True|False|None|\b[\w.]+\([^()]*\)|,?\)|\(")
+_PYTHON_TOKEN = re.compile(rf"{STRING.pattern}|True|False|None|(?<![\w.])[\w.]+\([^()]*\)|,?\)|\(")
 _QUICK_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 Scan = Callable[[str, int], tuple[Any, int]]

@@ -17,7 +17,7 @@ MAX_COUNTED_CHARS = 3_000_000
 MAX_RARE_WORDS = 50
 
 _WORD = re.compile(r"\b[^\W\d_]{4,}\b")
-_BARE_RETURN = re.compile(r"\r(?!\r*\n)")
+_BARE_RETURN = re.compile(r"\r(?!\r?\n)")
 _BEST_CUTS = ("</tr>", "},", ". ", "。", "\\n", "],", "; ", ">", " ", ",")
 
 
@@ -35,8 +35,7 @@ class LineOutline(Outline):
     unit = "lines"
 
     def __init__(self, lines: list[str], longest: int = LONGEST_LINE) -> None:
-        self.pieces = self._lines = lines
-        self._longest = longest
+        self.pieces = self._lines = self._clipped = lines
         self._starts: Sequence[int] = range(len(lines) + 1)
         self.continuing: set[int] = set()
         """The places of the pieces that begin within a line."""
@@ -56,7 +55,7 @@ class LineOutline(Outline):
         line = bisect_right(self._starts, place) - 1
         if len(self._lines) == 1:
             return
-        for other in (*rest_of_sentence(self._lines, line), *rest_of_row(self._lines, line)):
+        for other in (*rest_of_sentence(self._clipped, line), *rest_of_row(self._clipped, line)):
             yield self._starts[other]
         yield from self._headings_of(line)
 
@@ -81,16 +80,17 @@ class LineOutline(Outline):
 
     def _headings_of(self, line: int) -> Iterator[int]:
         for heading in self._headings.above(line) if line else ():
-            introduces = self._lines[heading].rstrip().endswith(":")
+            introduces = self._clipped[heading].rstrip().endswith(":")
             yield self._starts[heading + 1] - 1 if introduces else self._starts[heading]
 
     @cached_property
     def _headings(self) -> Headings:
-        return Headings(self._lines)
+        return Headings(self._clipped)
 
     def _cut(self, parts: Sequence[Sequence[str]]) -> None:
-        """Make these the pieces: for each line, its parts."""
+        """Make these the pieces: for each line, its parts. The two ends of a long line are enough to find headings."""
         self.pieces = list(chain.from_iterable(parts))
+        self._clipped = [line[0] + line[-1] if len(line) > 2 else "".join(line) for line in parts]
         self._starts = [0, *accumulate(map(len, parts))]
         self.continuing = set(range(len(self.pieces))).difference(self._starts)
 

@@ -62,6 +62,8 @@ def yaml_table(text: str) -> Table | None:
 
 
 def _html_cells(row: str) -> list[str]:
+    if "<![" in row or row.count("<") != row.count(">"):
+        raise ValueError("the parser fails on some broken tags, and takes quadratic time on others")
     parser = _CellParser()
     parser.feed(row)
     parser.close()

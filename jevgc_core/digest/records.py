@@ -85,7 +85,7 @@ class RecordOutline(Outline):
     @cached_property
     def _profile(self) -> Profile | None:
         if len(self.rows) >= MIN_PROFILED_ROWS and len(self._text) <= self._table.max_profiled_chars:
-            with suppress(ValueError, RecursionError):  # a profile of only some rows would mislead
+            with suppress(csv.Error, ValueError, RecursionError):  # a profile of only some rows would mislead
                 return Profile(list(map(self._table.read, range(len(self.rows)))))
         return None
 
@@ -93,7 +93,7 @@ class RecordOutline(Outline):
 def record_outline(text: str, verbatim: bool) -> RecordOutline | None:
     """Take a text of which one table is the larger part."""
     for read in READERS:
-        with suppress(csv.Error):
+        with suppress(csv.Error, ValueError):
             table = read(text)
             if table and len(table.before) + len(table.after) < len(text) / 2:
                 return RecordOutline(text, table, verbatim)

@@ -9,7 +9,7 @@ from itertools import islice, pairwise, takewhile
 from operator import or_
 from typing import Any
 
-from jevgc_core.digest.lines import split_lines
+from jevgc_core.digest.lines import LONGEST_LINE, split_lines
 
 MIN_ROWS = 5
 MAX_ROWS = 700_000  # more would take seconds to read, and are counted as lines
@@ -67,7 +67,10 @@ def line_table(text: str) -> Table | None:
 def _aligned(lines: list[str], top: int, first: int) -> Table | None:
     below = islice(lines, first, None)
     rows = list(takewhile(lambda line: " " in line.strip() and not line.startswith(("(", "[")), below))
-    columns = _columns(lines[top], rows) if len(rows) <= MAX_ROWS else []
+    has_more_rows = any(map(_TWO_COLUMNS.search, islice(lines, first + len(rows), None)))
+    if has_more_rows or len(rows) > MAX_ROWS or max(map(len, rows), default=0) > LONGEST_LINE:
+        return None
+    columns = _columns(lines[top], rows)
     if len(columns) < 2:
         return None
     names = [lines[top][column].strip() for column in columns]

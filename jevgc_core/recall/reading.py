@@ -100,7 +100,8 @@ def read_matches(
     def page(length: int) -> str:
         return f"{head}]\n{outline.render(places[start : start + length])}\n{footer(start + length)}"
 
-    answer = page(_most(page, min(len(places) - start, tokens), tokens, count))
+    most = len(outline.within(places[start : start + tokens], tokens * MAX_CHARS_PER_TOKEN))
+    answer = page(_most(page, most, tokens, count))
     if count(answer) <= tokens:
         return answer
     piece = outline.pieces[places[start]]

@@ -117,6 +117,7 @@ def test_a_quoted_line_break_does_not_make_two_rows():
 @pytest.mark.parametrize(
     "text",
     [
+        FORMS["aligned"](shipments(300)) + "\n\n" + FORMS["aligned"](shipments(9)),
         FORMS["yaml"](shipments(300)) + "---\n" + FORMS["yaml"](shipments(9)),
         delimited(shipments(300)) + "S1,torn\n" + delimited(shipments(40)).partition("\n")[2],
         delimited(shipments(300)) + delimited(shipments(40)),
@@ -124,7 +125,7 @@ def test_a_quoted_line_break_does_not_make_two_rows():
         FORMS["json lines"](shipments(300)) + "\nrestarting\n" + FORMS["json lines"](shipments(3)),
         "\n".join(f'\tkey{at}: "value",' for at in range(600)),
     ],
-    ids=["two lists", "torn row", "two tables", "no header", "stray line", "code"],
+    ids=["two aligned", "two lists", "torn row", "two tables", "no header", "stray line", "code"],
 )
 def test_no_count_of_rows_is_given_where_it_could_be_wrong(text):
     assert not re.search(r"\d+ rows", page(text))
