@@ -18,7 +18,7 @@ from itertools import cycle, islice
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean, median
-from time import perf_counter
+from time import perf_counter, process_time
 
 from table import heading, row
 
@@ -32,6 +32,17 @@ def read_set(folder):
     """The catalog, and the cases that need a tool."""
     lines = filter(bytes.strip, (folder / "cases.jsonl").read_bytes().splitlines())
     return load_catalog(folder / "catalog.json"), [case for case in map(json.loads, lines) if case["expected"]]
+
+
+def read_sets(folder):
+    return {path.parent.name: read_set(path.parent) for path in sorted(folder.glob("*/cases.jsonl"))}
+
+
+def accuracy(found, expected):
+    """Each 100 or 0: a needed tool is in the top 1, the top 3 and the top 5, and all of them were found."""
+    right = [any(name in expected for name in found[:depth]) for depth in (1, 3, 5)]
+    right.append(set(expected) <= set(found))
+    return [100.0 if hit else 0.0 for hit in right]
 
 
 def ratel(catalog):
@@ -58,26 +69,53 @@ def ours(catalog, name, cache=None):
     return rank
 
 
-def measure(rank, cases, sources):
+def measure(rank, cases, sources, clock=process_time):
     rows, times = [], []
     for case in cases:
-        started = perf_counter()
+        started = clock()
         found, cost, source = rank(case["messages"])
-        times.append(perf_counter() - started)
+        times.append(clock() - started)
         sources[source] += 1
-        wanted = set(case["expected"])
-        right = [*(bool(wanted & set(found[:depth])) for depth in (1, 3, 5)), wanted <= set(found)]
-        rows.append([*(100.0 * hit for hit in right), 1000 * cost])
+        rows.append([*accuracy(found, case["expected"]), 1000 * cost])
     return [*map(mean, zip(*rows, strict=True)), 1000 * median(times)]
 
 
 def at_scale(name, catalog, cases, cache):
     """Run in a process of its own, so that the peak memory is this ranker's."""
-    started = perf_counter()
+    started = process_time()
     rank = ours(catalog, name, cache)
-    seconds = perf_counter() - started
+    seconds = process_time() - started
     milliseconds = measure(rank, cases, Counter())[-1]
     return seconds, milliseconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024  # KiB on Linux
+
+
+def report_scale(sets, rankers, size):
+    tools = islice(cycle(tool for catalog, _ in sets.values() for tool in catalog), size)
+    catalog = [{**tool, "name": f"{tool['name']}_{number}"} for number, tool in enumerate(tools)]
+    cases = [case for _, cases in sets.values() for case in cases[:50]]
+    runs = {name: name for name in rankers}
+    if "hybrid" in rankers:
+        runs["hybrid, cached"] = "hybrid"
+    heading("Ranker", "Indexing, s", "Search, ms", "Peak memory of the process, MB")
+    with tempfile.TemporaryDirectory() as cache:
+        for label, name in runs.items():
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                row(label, *pool.submit(at_scale, name, catalog, cases, cache).result())
+
+
+def report_accuracy(sets, rankers):
+    heading("Ranker", "Set", "Top 1", "Top 3", "Top 5", "All in 10", "USD per 1,000", "ms")
+    for name in rankers:
+        rows, sources = {}, Counter()
+        for label, (catalog, cases) in sets.items():
+            rank = ratel(catalog) if name == "ratel" else ours(catalog, name)
+            clock = perf_counter if name == "jev" else process_time  # Jev's time is spent waiting
+            rows[label] = measure(rank, cases, sources, clock)
+        rows["mean"] = list(map(mean, zip(*rows.values(), strict=True)))
+        for label, (*shares, cost, milliseconds) in rows.items():
+            row(name, label, *shares, f"{cost:.3f}", f"{milliseconds:.2f}")
+        if set(sources) != {name}:
+            print(f"Some {name} searches fell back: {dict(sources)}")
 
 
 def main(arguments=None):
@@ -85,34 +123,18 @@ def main(arguments=None):
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scale", type=int, metavar="TOOLS", help="time this many tools, and skip accuracy")
     options = parser.parse_args(arguments)
-    sets = {}
-    for path in sorted(options.folder.glob("*/cases.jsonl")):
-        sets[path.parent.name] = read_set(path.parent)
+    sets = read_sets(options.folder)
     if not sets:
         parser.error(f"{options.folder} holds no */cases.jsonl")
-    local = ["bm25", "hybrid"] if find_spec("onnxruntime") else ["bm25"]
-
+    rankers = ["bm25", "hybrid"] if find_spec("onnxruntime") else ["bm25"]
     if options.scale:
-        tools = islice(cycle(tool for catalog, _ in sets.values() for tool in catalog), options.scale)
-        catalog = [{**tool, "name": f"{tool['name']}_{number}"} for number, tool in enumerate(tools)]
-        cases = [case for _, cases in sets.values() for case in cases[:50]]
-        heading("Ranker", "Indexing, s", "Search, ms", "Peak memory of the process, MB")
-        with tempfile.TemporaryDirectory() as cache:
-            for name, label in [*zip(local, local, strict=True), *((name, f"{name}, cached") for name in local[1:])]:
-                with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                    row(label, *pool.submit(at_scale, name, catalog, cases, cache).result())
+        report_scale(sets, rankers, options.scale)
         return
-
-    heading("Ranker", "Set", "Top 1", "Top 3", "Top 5", "All in 10", "USD per 1,000", "ms")
-    for name in ["ratel"] * bool(find_spec("ratel_ai")) + local + ["jev"] * JevSearch().judge.available:
-        rows, sources = {}, Counter()
-        for label, (catalog, cases) in sets.items():
-            rows[label] = measure(ratel(catalog) if name == "ratel" else ours(catalog, name), cases, sources)
-        rows["mean"] = list(map(mean, zip(*rows.values(), strict=True)))
-        for label, (*shares, cost, milliseconds) in rows.items():
-            row(name, label, *shares, f"{cost:.3f}", f"{milliseconds:.2f}")
-        if set(sources) != {name}:
-            print(f"Some {name} searches fell back: {dict(sources)}")
+    if find_spec("ratel_ai"):
+        rankers.insert(0, "ratel")
+    if JevSearch().judge.available:
+        rankers.append("jev")
+    report_accuracy(sets, rankers)
 
 
 if __name__ == "__main__":

@@ -38,10 +38,10 @@ def embedding_model():
     """Downloads the default model, or skips the test. A model that is there and does not load is a failure."""
     from huggingface_hub import hf_hub_download
 
-    from jevgc_core.search.encoder import MODEL, REVISION
+    from jevgc_core.search.encoder import HUB_FILES, MODEL, REVISION
 
     try:
-        for name in ("onnx/model_quantized.onnx", "tokenizer.json"):
+        for name in HUB_FILES:
             hf_hub_download(MODEL, name, revision=REVISION)
     except Exception as error:  # the hub's errors and its HTTP client's share no base class
         pytest.skip(f"the embedding model cannot be downloaded: {error}")

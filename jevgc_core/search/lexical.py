@@ -15,14 +15,15 @@ logging.getLogger("bm25s").setLevel(logging.NOTSET)  # it turns its own debug ou
 Scores = NDArray[np.float32]
 
 _NAME_WEIGHT = 0.4
-_SIBLING_WEIGHT, _SUPPLIER_WEIGHT = 6.0, 1.5
 _COMPANIONS = 20
+_FULL_SUPPLIER = 4.0  # the BM25 score of a name that the parameters spell out
 
 
 def best(scores: Scores, count: int) -> NDArray[np.intp]:
     """The places of the highest scores, best first. Ties keep the catalog's order."""
-    floor = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
-    places = np.flatnonzero(scores >= floor)
+    count = min(count, len(scores))
+    lowest = np.partition(scores, -count)[-count]
+    places = np.flatnonzero(scores >= lowest)
     return places[np.argsort(-scores[places], kind="stable")[:count]]
 
 
@@ -38,7 +39,7 @@ class LexicalIndex:
         return _score(self._texts, wanted) + _NAME_WEIGHT * _score(self._names, wanted)
 
     def companions(self, place: int) -> tuple[NDArray[np.intp], Scores]:
-        """Items that tend to be needed along with this one, and how strongly.
+        """Items that tend to be needed along with this one, and how strongly: about 1 for the closest.
 
         They are its siblings, which are described in like words, and the suppliers that its parameters name:
         a `zipcode` parameter points to `get_zipcode`.
@@ -47,7 +48,7 @@ class LexicalIndex:
             item = self._items[place]
             siblings = _score(self._texts, terms(_whole_text(item)))
             suppliers = _score(self._names, terms(" ".join(parameter_texts(item)[0])))
-            ties = _SIBLING_WEIGHT * siblings / max(siblings[place], 1e-6) + _SUPPLIER_WEIGHT * suppliers
+            ties = siblings / max(siblings[place], 1e-6) + suppliers / _FULL_SUPPLIER
             ties[place] = 0
             places = best(ties, _COMPANIONS)
             self._companions[place] = places, ties[places]

@@ -1,5 +1,6 @@
 """Local ranking: words, meaning, earlier turns and the items that go together, blended."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,22 +10,29 @@ import numpy as np
 from jevgc_core.search.catalog import Item
 from jevgc_core.search.lexical import LexicalIndex, Scores, best
 from jevgc_core.search.request import Request, topic_terms
+from jevgc_core.search.text import terms
+from jevgc_core.search.values import implied_needs
 
 if TYPE_CHECKING:
     from jevgc_core.search.semantic import SemanticIndex
 
 # Scores are on the scale of log-odds, so that they can be mixed. They are not calibrated, and never leave here.
-_BM25_ALONE, _BM25_BLENDED = 0.55, 0.18
-_LEADERS = 5
+_BM25_ALONE = 0.55
 _NAMED_BONUS = 4.0
-
-# A path or an address says what kind of thing the request is about, though not in words that a tool would use.
-_KINDS = (
-    (re.compile(r"https?://"), "url"),
-    (re.compile(r"(?<![\w/:])(?:[~.]?/|[A-Z]:\\)[\w.-]+[/\\]\w"), "file path"),
-    (re.compile(r"\w@\w+\.\w"), "email"),
-)
+_LEADERS = 5
+# Earlier turns get this share of the odds, which each word of substance in the request shrinks by the factor.
+_CONTEXT_SHARE, _CONTEXT_FACTOR = 0.9, 0.65
 _IDENTIFIER = re.compile(r"\w[\w.-]*\w")
+
+
+class Weights(NamedTuple):
+    """What each signal is worth in log-odds. `benchmarks/fit_search.py` finds them."""
+
+    words: float = 0.9
+    whole: float = 6.1
+    request_covered: float = 4.9
+    item_covered: float = 6.7
+    companions: float = 9.0
 
 
 class Ranking(NamedTuple):
@@ -36,59 +44,89 @@ class Ranking(NamedTuple):
 
     def bm25_rank(self, place: int) -> int | None:
         score = self.bm25[place]
-        return (
-            1 + int(np.count_nonzero(self.bm25 > score) + np.count_nonzero(self.bm25[:place] == score))
-            if score > 0
-            else None
-        )
+        if score <= 0:
+            return None
+        higher = np.count_nonzero(self.bm25 > score)
+        earlier_ties = np.count_nonzero(self.bm25[:place] == score)
+        return int(1 + higher + earlier_ties)
+
+
+class _Evidence(NamedTuple):
+    scores: Scores
+    bm25: Scores
+    by_meaning: bool
+    """Whether the model had a say. If not, only an item that shares a word can be a hit."""
 
 
 class Ranker:
     def __init__(self, items: Sequence[Item], semantic: "SemanticIndex | None") -> None:
         self.semantic = semantic
+        self.weights = Weights()
         self._lexical = LexicalIndex(items)
         self._topics = topic_terms(" ".join(f"{item.name} {item.description}" for item in items))
         self._places = {item.name: place for place, item in enumerate(items)}
 
     def rank(self, request: Request, count: int) -> Ranking:
-        scores, bm25 = self._score(request.text)
+        evidence = self._weigh(request.text)
         if request.context:
-            scores, bm25 = self._with_context(request, scores, bm25)
-        scores = self._with_companions(scores, request.text)
-        if self.semantic:
-            return Ranking(best(scores, count).tolist(), count, bm25)
-        return Ranking(best(np.where(bm25 > 0, scores, -np.inf), count).tolist(), int(np.count_nonzero(bm25)), bm25)
+            evidence = self._with_context(request, evidence)
+        scores = self._with_companions(evidence.scores, request.text)
+        if evidence.by_meaning:
+            return Ranking(best(scores, count).tolist(), count, evidence.bm25)
+        scores[evidence.bm25 <= 0] = -np.inf
+        return Ranking(best(scores, count).tolist(), int(np.count_nonzero(evidence.bm25)), evidence.bm25)
 
-    def _score(self, text: str) -> tuple[Scores, Scores]:
+    def signals(self, text: str) -> tuple[Scores, dict[str, Scores]]:
+        """The BM25 scores, and the signals to blend by the names of their weights: none if the model has no say."""
         bm25 = self._lexical.scores(text)
-        scores = self.semantic.scores(text, _BM25_BLENDED * bm25) if self.semantic else _BM25_ALONE * bm25
-        spelt_out = {word for word in _IDENTIFIER.findall(text) if not word.isalpha()}
-        for name in (spelt_out | {text.strip()}) & self._places.keys():
-            scores[self._places[name]] += _NAMED_BONUS
-        return scores, bm25
+        likeness = self.semantic.compare(text, bm25) if self.semantic else None
+        if likeness is None:
+            return bm25, {}
+        # BM25 grows with the length of the request, and cosines do not.
+        words = bm25 / math.sqrt(1 + len(set(terms(text))))
+        return bm25, {"words": words, **likeness._asdict()}
 
-    def _with_context(self, request: Request, scores: Scores, bm25: Scores) -> tuple[Scores, Scores]:
+    def _weigh(self, text: str) -> _Evidence:
+        bm25, signals = self.signals(text)
+        if signals:
+            scores = np.sum([getattr(self.weights, name) * signal for name, signal in signals.items()], axis=0)
+        else:
+            scores = _BM25_ALONE * bm25
+        identifiers = {word for word in _IDENTIFIER.findall(text) if not word.isalpha()}
+        for name in self._places.keys() & {*identifiers, text.strip()}:
+            scores[self._places[name]] += _NAMED_BONUS
+        return _Evidence(scores, bm25, by_meaning=bool(signals))
+
+    def _with_context(self, request: Request, now: _Evidence) -> _Evidence:
         """A vague request spreads its odds thinly and lets earlier turns decide. One that names a topic leads."""
-        earlier, earlier_bm25 = self._score(request.context)
+        earlier = self._weigh(request.context)
         topics = topic_terms(request.text)
-        share = 0.9 * 0.65 ** len(topics)
-        mixed = np.logaddexp(_log_shares(scores) + np.log(1 - share), _log_shares(earlier) + np.log(share))
+        share = _CONTEXT_SHARE * _CONTEXT_FACTOR ** len(topics)
+        mixed = np.logaddexp(_log_shares(now.scores) + np.log(1 - share), _log_shares(earlier.scores) + np.log(share))
         if topics & self._topics:
-            mixed[scores.argmax()] = mixed.max() + 1
-        return mixed, bm25 + share * earlier_bm25
+            mixed[now.scores.argmax()] = mixed.max() + 1
+        return _Evidence(mixed, now.bm25 + share * earlier.bm25, now.by_meaning or earlier.by_meaning)
 
     def _with_companions(self, scores: Scores, text: str) -> Scores:
         """A task seldom takes one tool, so the places after the leaders favour what the leaders may need."""
         leaders = best(scores, _LEADERS)
-        shares = np.exp(_log_shares(scores[leaders] * np.float32(0.5)))
+        shares = np.exp(
+            _log_shares(scores[leaders] / np.float32(2))
+        )  # halved, so that a runner-up's companions count too
         raised = scores.copy()
         for leader, share in zip(leaders.tolist(), shares, strict=True):
             places, ties = self._lexical.companions(leader)
-            raised[places] += share * ties
-        if kinds := [kind for pattern, kind in _KINDS if pattern.search(text)]:
-            raised += _BM25_ALONE * self._lexical.scores(" ".join(kinds))
-        raised[leaders] = raised.max() + np.arange(len(leaders), 0, -1)
+            raised[places] += self.weights.companions * share * ties
+        for need in implied_needs(text):
+            raised += self.weights.companions * self._providers(need)
+        raised[leaders] = raised.max() + np.arange(len(leaders), 0, -1)  # the leaders keep their places
         return raised
+
+    def _providers(self, need: str) -> Scores:
+        """How well each item meets an implied need, from 1 for the best down to 0."""
+        evidence = self._weigh(need)
+        odds = np.exp(evidence.scores - evidence.scores.max())
+        return np.where(evidence.bm25 > 0, odds, 0)
 
 
 def _log_shares(scores: Scores) -> Scores:

@@ -1,75 +1,111 @@
-"""Rank by meaning: whole texts pick candidates, which are then compared token by token."""
+"""Compare a request with a catalog by meaning: whole texts pick candidates, which are then compared token by token."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from jevgc_core.jev.sizing import clip
 from jevgc_core.search.catalog import Item, parameter_texts
-from jevgc_core.search.encoder import Encoder, Tokens
+from jevgc_core.search.embedding_cache import encode_cached
+from jevgc_core.search.encoder import UNIT, Encoder, Tokens
 from jevgc_core.search.lexical import Scores, best
 from jevgc_core.search.text import spaced
+from jevgc_core.search.values import without_addresses, without_values
 
-_CANDIDATES = 40
+_CANDIDATES_BY_MEANING, _CANDIDATES_BY_WORDS = 40, 20
 _REQUEST_CHARS = 600  # about what the model reads
 _ITEM_CHARS = 1500
-# Weights that turn each likeness into log-odds.
-_WHOLE_ALONE, _WHOLE, _REQUEST_COVERED, _ITEM_COVERED = 14.0, 3.0, 8.0, 11.0
-_NAME_SHARE = 0.15
+_HALF_WEIGHT_AT = 10  # tokens into an item: its name and first words say what it is for
+# The share of a request that the model must know: more where it could spoil what BM25 found.
+_KNOWN_BESIDE_BM25, _KNOWN_ALONE = 0.7, 0.4
+_NOISE = 0.07  # how far the likeness of unrelated texts strays from zero
+_SMALL_CATALOG = 10
+
+
+class Likeness(NamedTuple):
+    """Three measures of how like the request each item is, as cosines."""
+
+    whole: Scores
+    """Of the whole item and the whole request, without its values."""
+    request_covered: Scores
+    """How well the request's tokens find a match in the item."""
+    item_covered: Scores
+    """How well the item's tokens find a match in the request."""
 
 
 class SemanticIndex:
     def __init__(self, items: Sequence[Item], encoder: Encoder, cache: Path) -> None:
         self._encoder = encoder
-        encoded = encoder.encode_cached([*map(_text, items), *(spaced(item.name) for item in items)], cache)
-        self._tokens, self._names = encoded[: len(items)], encoded[len(items) :]
-        self._wholes = np.stack([_whole(tokens) for tokens in self._tokens])
-        holders = Counter(token for tokens in self._tokens for token in set(tokens["id"].tolist()))
-        counts = np.zeros(max(holders) + 2, np.float32)  # the last stands for every higher id
-        counts[list(holders)] = list(holders.values())
-        self._rarity = np.log1p((len(items) + 1) / (counts + 1))
+        encoded = encode_cached(encoder, [encoder.legible_part(_item_text(item)) for item in items], cache)
+        self._wholes = np.stack([_mean_direction(tokens) for tokens in encoded])
+        self._tokens = [_without_markers(tokens) for tokens in encoded]
+        self._holders = Counter(token for tokens in self._tokens for token in set(tokens["id"].tolist()))
 
-    def scores(self, text: str, lexical: Scores) -> Scores:
-        """`lexical` plus the evidence of meaning, as log-odds up to a constant."""
-        request = self._encoder.encode(clip(text, _REQUEST_CHARS))
-        likeness = self._wholes @ _whole(request)
-        rough: Scores = _WHOLE_ALONE * likeness + 2 * lexical
-        places = best(rough, _CANDIDATES)
-        fine = _WHOLE * likeness[places] + lexical[places]
-        fine += self._coverage(request, [self._tokens[place] for place in places])
-        fine += _NAME_SHARE * self._coverage(request, [self._names[place] for place in places])
-        scores: Scores = rough - rough[places[-1]] + fine.min()
-        scores[places] = fine
-        return scores
+    def compare(self, text: str, bm25: Scores) -> Likeness | None:
+        """Each item's likeness to `text`, or None if the model makes no sense of it and would only add noise."""
+        text = without_addresses(text)
+        intent = clip(without_values(text), _REQUEST_CHARS)
+        shares_a_word = bm25.any()
+        if self._encoder.known_share(intent) < (_KNOWN_BESIDE_BM25 if shares_a_word else _KNOWN_ALONE):
+            return None
+        whole = self._wholes @ _mean_direction(self._encode(intent))
+        if not shares_a_word and whole.max() < self._likeness_by_chance():
+            return None
 
-    def _coverage(self, request: Tokens, candidates: list[Tokens]) -> Scores:
-        """How well each item's tokens find a match in the request, and the reverse. Rare tokens count most."""
-        asked, items = _inner(request), list(map(_inner, candidates))
-        starts = np.cumsum([0, *map(len, items[:-1])])
-        directions = np.concatenate([item["direction"] for item in items], dtype=np.float32)
-        matches = directions @ asked["direction"].astype(np.float32).T / 127**2
-        asked_weights = self._rarity.take(asked["id"], mode="clip")
-        item_weights = self._rarity.take(np.concatenate([item["id"] for item in items]), mode="clip")
-        of_request = np.maximum.reduceat(matches, starts) @ asked_weights / asked_weights.sum()
-        of_item = np.add.reduceat(matches.max(axis=1) * item_weights, starts) / np.add.reduceat(item_weights, starts)
-        coverage: Scores = _REQUEST_COVERED * of_request + _ITEM_COVERED * of_item
-        return coverage
+        candidates = np.union1d(best(whole, _CANDIDATES_BY_MEANING), best(bm25, _CANDIDATES_BY_WORDS))
+        request = _without_markers(self._encode(clip(text, _REQUEST_CHARS)))
+        measured = self._coverage(request, [self._tokens[place] for place in candidates])
+        coverage = np.tile(measured.min(axis=0), (len(whole), 1))  # the others count as the worst candidate
+        coverage[candidates] = measured
+        return Likeness(whole, request_covered=coverage[:, 0], item_covered=coverage[:, 1])
+
+    def _likeness_by_chance(self) -> float:
+        """About the most that unrelated items reach: the largest of n normal draws grows as the root of 2 ln n."""
+        return _NOISE * math.sqrt(2 * math.log(max(len(self._tokens), _SMALL_CATALOG)))
+
+    def _encode(self, text: str) -> Tokens:
+        return self._encoder.encode(self._encoder.legible_part(text))
+
+    def _coverage(self, request: Tokens, items: list[Tokens]) -> Scores:
+        """A row for each item: how well it covers the request, and how well the request covers it."""
+        request_directions, request_weights = _directions(request), self._rarity(request)
+        rows = []
+        for item in items:
+            cosines = _directions(item) @ request_directions.T
+            item_weights = self._rarity(item) / (_HALF_WEIGHT_AT + np.arange(len(item)))
+            request_covered = cosines.max(axis=0) @ request_weights / request_weights.sum()
+            item_covered = cosines.max(axis=1) @ item_weights / item_weights.sum()
+            rows.append((request_covered, item_covered))
+        return np.array(rows, np.float32)
+
+    def _rarity(self, tokens: Tokens) -> Scores:
+        holders = np.array([self._holders[token] for token in tokens["id"].tolist()], np.float32)
+        return np.log1p((len(self._tokens) + 1) / (holders + 1))
 
 
-def _text(item: Item) -> str:
+def _item_text(item: Item) -> str:
     labels, values = parameter_texts(item)
-    named = [f"{spaced(name)}: {rest}" for name, _, rest in (label.partition(": ") for label in labels)]
-    return " ".join([f"{spaced(item.name)}:", item.description, *named, *values])[:_ITEM_CHARS]
+    parts = [f"{spaced(item.name)}:", item.description]
+    for label in labels:
+        name, _, description = label.partition(": ")
+        parts.append(f"{spaced(name)}: {description}")
+    return " ".join(parts + values)[:_ITEM_CHARS]
 
 
-def _inner(tokens: Tokens) -> Tokens:
-    """Without the markers of start and end."""
+def _without_markers(tokens: Tokens) -> Tokens:
+    """The tokens between the markers of start and end, if there are any."""
     return tokens[1:-1] if len(tokens) > 2 else tokens
 
 
-def _whole(tokens: Tokens) -> Scores:
-    mean = tokens["length"] @ tokens["direction"].astype(np.float32)
-    unit: Scores = mean / np.linalg.norm(mean)
-    return unit
+def _directions(tokens: Tokens) -> Scores:
+    return tokens["direction"].astype(np.float32) / np.float32(UNIT)
+
+
+def _mean_direction(tokens: Tokens) -> Scores:
+    total = tokens["length"] @ _directions(tokens)
+    direction: Scores = total / np.linalg.norm(total)
+    return direction

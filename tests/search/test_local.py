@@ -126,7 +126,7 @@ def test_only_new_items_are_embedded(embedding_model, monkeypatch):
     embedded, encode = [], encoder.Encoder.encode
     monkeypatch.setattr(encoder.Encoder, "encode", lambda self, text: embedded.append(text) or encode(self, text))
     JevSearch([*TOOLS, {"name": "ping"}], ranker="hybrid").prepare()
-    assert embedded == ["ping: ", "ping"]
+    assert embedded == ["ping: "]
     assert JevSearch(TOOLS, ranker="hybrid").search("rain") == expected
 
 
