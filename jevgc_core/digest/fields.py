@@ -10,6 +10,7 @@ from jevgc_core.digest.parsing import Plain, embedded, parse
 from jevgc_core.digest.prose import prose_outline
 
 MAX_CHARS = 2_000_000
+MAX_DEPTH = 40
 LONGEST_FIELD = 300  # in characters; a smaller value is one piece
 NAMING_FIELDS = 2  # so many of an object's first fields go with any other, since they tend to say which it is
 
@@ -38,6 +39,8 @@ class FieldOutline(Outline):
         return with_gaps(self.pieces, shown, self._continuing)
 
     def _add(self, label: str, value: Any, headings: list[int], indent: str) -> None:
+        if len(indent) > MAX_DEPTH:
+            raise RecursionError("the indents would outgrow the data")
         if type(value) is Plain:
             self._add_text(value.strip("\n"), headings, indent)
         elif _room_left(value, LONGEST_FIELD) >= 0:

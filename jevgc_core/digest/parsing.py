@@ -36,8 +36,9 @@ DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=Number, parse_
 DATA_START = re.compile(r"""(?:\A(?:\w[\w ]{0,40}: )?|\n)(?=\{\s*["']|\[\s*[-\d"'{\[(]|\((?:\d+|'.*'), |"[\[{]+\\)""")
 _STARTS_AS_REPR = re.compile(r"(?:\w+=\S* ){0,5}(?:\w+=)?\[?\w+\(\w+=")
 _FIELD_OF_REPR = re.compile(r"""(?<=\w=)(?=['"])""")
-_DOUBLE_QUOTED = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*(?:"|\\?\Z)"""
-_SINGLE_QUOTED = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*(?:'|\\?\Z)"""
+# A string that is never closed ends with its line, so that no search starts again inside it.
+_DOUBLE_QUOTED = r""""[^"\\\n]*(?:\\.[^"\\\n]*)*(?:"|\\?(?![^\n]))"""
+_SINGLE_QUOTED = r"""'[^'\\\n]*(?:\\.[^'\\\n]*)*(?:'|\\?(?![^\n]))"""
 STRING = re.compile(f"{_DOUBLE_QUOTED}|{_SINGLE_QUOTED}")
 _PYTHON_TOKEN = re.compile(f"{STRING.pattern}|True|False|None")
 _JSON_TOKEN = re.compile(_DOUBLE_QUOTED + r"|[\[\]{},]")
@@ -171,7 +172,8 @@ def _read_cut_off(text: str) -> list[Any]:
             closers = closers[1:]
     if not closers:
         raise ValueError("not cut off")
-    if len(token) > len(text) // 4 and not _is_closed(token):  # a long last string may itself hold data
+    if len(token) > len(text) // 4 and text.endswith(token) and not _is_closed(token):
+        # A long last string may itself hold data.
         string, note = _read_string(token)
         return [DECODER.decode(text[: -len(token)] + json.dumps(string) + closers), note]
     return [DECODER.decode(text[:comma] + closers_at_comma), Plain(text[comma:] + CUT_OFF)]
