@@ -251,3 +251,7 @@ def test_deep_nesting_is_digested(opener, depth):
     text = opener * depth + '"the innermost value"' + ("]" if opener == "[" else "}") * depth
     assert "the innermost value" in dense(text)
     assert estimate_tokens(digest(text, 100, estimate_tokens)) <= 100
+
+
+def test_characters_that_cannot_be_sent_stay_escaped():
+    assert dense(r'{"long enough to be respelt": "a\n\u0000\ud83d"}').endswith(r'"a\n\u0000\ud83d"}')

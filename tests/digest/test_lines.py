@@ -188,3 +188,23 @@ def test_values_are_what_cannot_be_guessed():
         "src/app.py",
         "getUser",
     }
+
+
+def test_a_line_of_a_diff_comes_with_the_block_around_it():
+    diff = "@@ -1,4 +1,5 @@\n class Till:\n+    def close(self):\n+        a = 1\n+        CUE\n"
+    assert showing(diff, "CUE") == "@@ -1,4 +1,5 @@\n class Till:\n+    def close(self):\n…\n+        CUE"
+
+
+def test_a_field_comes_with_the_fields_that_name_its_object():
+    order = {"order": {"id": "O-7", "kind": "gift", "wrap": "plain " * 60, "total": "CUE"}}
+    assert showing(json.dumps(order), "CUE", verbatim=False) == " order:\n  id: O-7\n  kind: gift\n…\n  total: CUE"
+
+
+def test_a_short_list_in_a_document_does_not_make_it_a_table():
+    document = {"method": "Stir it well. " * 60, "steps": [{"n": at, "do": "wait " * 30} for at in range(6)]}
+    assert outline_of(json.dumps(document)).unit == "fields"
+
+
+def test_a_digest_uses_its_room():
+    log = "\n".join(f"港{at * 7919} {'ok ' * (at % 9)}" for at in range(2000))
+    assert all(0.8 * tokens < estimate_tokens(page(log, tokens=tokens)) <= tokens for tokens in (300, 1000, 4000))
