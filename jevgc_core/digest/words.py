@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import accumulate, islice, repeat
 
 from jevgc_core.digest.terminal import strip_terminal_codes
@@ -71,8 +70,17 @@ class Finder:
             self._blocks[first] = fold(joined)
 
     def with_phrase(self, phrase: str) -> Iterator[int]:
-        """Give the places of the pieces that hold these whole words, with only blanks between them."""
-        return self._search(fold(phrase).replace("\0", " "), ends_word=True)
+        """Give the places of the pieces that hold these whole words and numbers, with only blanks between them."""
+        words = fold(phrase).replace("\0", " ").split()
+        if not words:
+            return iter(())
+        pattern = _word_start(words[0])
+        if words[0][0].isdigit():
+            pattern += rf"(?<!\d\.{re.escape(words[0])})"
+        pattern += "".join(rf"\s+{re.escape(word)}" for word in words[1:]) + _word_end(words[-1])
+        if words[-1][-1].isdigit():
+            pattern += r"(?!\.\d)"
+        return self._search(words[0], pattern)
 
     def with_fragment(self, fragment: str) -> Iterator[int]:
         """Give the places of the pieces that hold these characters, even inside a word."""
@@ -88,27 +96,20 @@ class Finder:
             stem = stem.removesuffix("i")  # the stem of "query" is "queri"
         if is_word and len(stem) >= WHOLE_STEM:
             return self.with_fragment(stem)
-        return self._search(stem, ends_word=not is_word)
+        return self._search(stem, _word_start(stem) + ("" if is_word else _word_end(stem)))
 
-    def _search(self, text: str, *, ends_word: bool) -> Iterator[int]:
-        words = tuple(text.split())
+    def _search(self, start: str, pattern: str) -> Iterator[int]:
+        """A match takes the rest of its piece with it, so that each piece is found once."""
         for first, block in self._blocks.items():
-            if words and words[0] in block:
-                yield from places_between(_pattern(words, ends_word).split(block), "\0", first)
+            if start and start in block:
+                yield from places_between(re.split(pattern + "[^\0]*", block), "\0", first)
 
 
-@lru_cache(maxsize=1024)
-def _pattern(words: tuple[str, ...], ends_word: bool) -> re.Pattern[str]:
-    """Match the words and the rest of their piece. A pattern that opens with plain text is found much faster."""
-    first, *others = map(re.escape, words)
-    pattern = first
-    if re.match(_LETTER, words[0]):
-        pattern += rf"(?:(?<!{_LETTER}{first})|(?<=\\[nrt]{first}))"
-    if words[0][0].isdigit():
-        pattern += rf"(?<!\d\.{first})"
-    pattern += "".join(rf"\s+{word}" for word in others)
-    if ends_word and re.match(_LETTER, words[-1][-1]):
-        pattern += f"(?!{_LETTER})"
-    if ends_word and words[-1][-1].isdigit():
-        pattern += r"(?!\.\d)"
-    return re.compile(pattern + "[^\0]*")
+def _word_start(word: str) -> str:
+    """Match a word, and only then look at what is before it: a pattern that opens with plain text is much faster."""
+    plain = re.escape(word)
+    return rf"{plain}(?:(?<!{_LETTER}{plain})|(?<=\\[nrt]{plain}))" if re.match(_LETTER, word) else plain
+
+
+def _word_end(word: str) -> str:
+    return f"(?!{_LETTER})" if re.match(_LETTER, word[-1:]) else ""

@@ -65,3 +65,8 @@ def test_nothing_outside_the_scope_is_found_or_sways_a_weight():
 
 def test_keywords_are_the_frequent_and_the_long():
     assert keywords("the the the manifest manifest of Rotterdam at sea", 2) == ["manifest", "rotterdam"]
+
+
+def test_decimals_are_found_by_their_digits():
+    track = json.dumps({"track": [round(50 + at * 0.0137, 4) for at in range(400)]})
+    assert "52.7537" in found(track, "52.7263 52.74 ___ 52.7674")[0].text
