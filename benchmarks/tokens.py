@@ -1,9 +1,10 @@
 """Compare the token estimate with o200k_base on held-out text, and time it.
 
-    python -m benchmarks.tokens DATA [--fit]
+    python -m benchmarks.tokens DATA [--words WORDS] [--fit]
 
-Besides the recordings in DATA, it reads the translations, code and logs of a Debian system.
-`--fit` needs SciPy, and rewrites the prices in jevgc_core/tokens.py from the other half of the text.
+Besides the recordings in DATA, it reads the translations, code and logs of a Debian system. WORDS holds lists of rare
+words, one entry to a line: `fitted/*.txt`, and `unseen/*.txt`, which the fit never reads. docs/tokens.md names them.
+`--fit` needs SciPy and WORDS, and rewrites jevgc_core/token_prices.bin from the other half of the text.
 """
 
 import argparse
@@ -13,10 +14,10 @@ import os
 import random
 import re
 import sysconfig
-import textwrap
 import timeit
+import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,12 +26,17 @@ import numpy as np
 import tiktoken
 
 from jevgc_core import tokens
-from tests.test_tokens import PROSE, generated, recorded
+from tests.test_tokens import PROSE, SEPARATORS, generated, recorded
 
 SIZABLE = 200  # tokens; the estimate should not fall short on a text this long
-MARGIN = 1.08  # the fit aims this far above the truth, for text that it has not seen
+MARGIN = 1.06  # the fit aims this far above the truth, for text that it has not seen
 SCRIPT_MARGIN = 1.3  # and further in other scripts, where it sees only software messages
-PENALTY, RIDGE = 0.3, 1e-3  # the weights of falling short, and of straying from a flat price
+MARGINS = {"rare words": 1.15, "generated": 1.1, "files": 1.08}  # and where it sees few of the kinds that there are
+RUN_MARGIN = 1.35  # a run pays the same few prices many times, and so their rounding too
+PENALTY, RIDGE = 0.3, 1e-3  # the weights of falling short, and of straying from the first prices
+WEIGHTS = {"rare words": 3.0}  # of a byte of these families in the first prices; of others, 1
+PRIOR_BYTES = 40  # draws the price of a window that is seldom seen towards nothing
+SPELLING = len(tokens.SPELLING_VIEWS)
 FILES = {
     "Python": (sysconfig.get_path("stdlib"), "[a-r]*/*.py"),
     "C": ("/usr/include", "**/*.h"),
@@ -98,63 +104,115 @@ def corpus(data: Path) -> Iterator[Sample]:
         yield from excerpts("vocabularies", language.name, " ".join(words), 30)
     for seed in range(24):
         yield from (Sample("generated", kind, seed % 2 == 1, text) for kind, text in generated(seed))
+    for code in range(128):
+        yield from (Sample("generated", "runs", size == 900, chr(code) * size) for size in (900, 3000))
+    for name, _, text in recorded(data, "field"):
+        if text not in first_seen:
+            first_seen[text] = name, 0
+            yield Sample("unseen agents", name, True, text)
 
 
-def features(texts: Iterable[str]) -> tuple[Any, Any]:
-    """Per text, how often each fitted price applies, and the tokens that fixed prices give."""
-    scripts = len(tokens.SCRIPTS) + len(tokens.EVERYDAY)
-    table = bytes(tokens.character_table(bytes(range(scripts))))  # fixed prices are all above these numbers
-    layouts = [tokens.window_layout(*view) for view in tokens.VIEWS]
-    rows, fixed = [], []
-    for text in texts:
-        raw, row = text.encode(), []
-        for classes, packer, overhang in layouts:
-            packed = (int.from_bytes(raw.translate(classes), "little") * packer).to_bytes(len(raw) + overhang, "little")
-            row.append(np.bincount(np.frombuffer(packed, np.uint8), minlength=256))
-        unusual = re.sub(r"[ -~\t\n\r]+", "", text).translate(table).encode("latin-1")
-        counts = np.bincount(np.frombuffer(unusual, np.uint8), minlength=256)
-        rows.append(np.concatenate([*row, counts[:scripts]]).astype(np.float32))
-        fixed.append(counts[scripts:] @ np.arange(scripts, 256) / tokens.UNIT)
-    return np.array(rows), np.array(fixed)
+def rare_words(folder: Path) -> Iterator[Sample]:
+    """Lists of 100 entries, in several cases and with several separators."""
+    for path in sorted(folder.glob("*/*.txt")):
+        entries, rng = path.read_text("utf-8").splitlines(), random.Random(0)
+        rng.shuffle(entries)
+        is_fitted, halves = path.parent.name == "fitted", (entries[::2], entries[1::2])
+        for number in range(1200 if is_fitted else 100):
+            chosen = rng.sample(halves[number % 2] if is_fitted else entries, 100)
+            separator = rng.choice((" ", " ", ", ", "\n", *SEPARATORS))
+            text = rng.choice((str, str, str.lower, str.title, str.upper))(separator.join(chosen))
+            if is_fitted:
+                yield Sample("rare words", path.stem, number % 2 == 1, text)
+            else:
+                yield Sample("unseen words", path.stem, True, text)
 
 
-def fit(samples: list[Sample], truth: Any) -> Any:
-    """The prices that make agents' text cheapest, under a steep penalty for each text that falls short."""
-    from scipy.optimize import minimize
+def slots_of(text: str) -> Any:
+    return np.hstack(list(tokens.window_slots(text.encode()))).astype(np.int32)
+
+
+def first_prices(samples: list[Sample], token_sizes: list[list[int]]) -> Any:
+    """Prices by which the spelling around each byte adds up to the chance that a token starts there."""
+    columns, starts, weights = [], [], []
+    for sample, sizes in zip(samples, token_sizes, strict=True):
+        raw, slots = np.frombuffer(sample.text.encode(), np.uint8), slots_of(sample.text)
+        places = np.flatnonzero(np.isin(raw, list(tokens.PRINTABLE)))  # other bytes are paid for as characters
+        centred = places + len(tokens.PADDING) - np.array([[width // 2] for width, _ in tokens.SPELLING_VIEWS])
+        columns.append(np.take_along_axis(slots[:SPELLING], centred, axis=1))
+        starts.append(np.isin(places, np.cumsum([0, *sizes])))
+        weights.append(np.full(len(places), WEIGHTS.get(sample.family, 1.0)))
+    rows, error, weight = np.hstack(columns), np.hstack(starts).astype(float), np.hstack(weights)
+    prices = np.zeros(tokens.WINDOW_SLOTS)
+    for _ in range(4):
+        for row in rows:  # each width in turn takes up what the others leave unexplained
+            seen = np.bincount(row, weight, len(prices))
+            change = np.bincount(row, weight * error, len(prices)) - PRIOR_BYTES * prices * (seen > 0)
+            change /= seen + PRIOR_BYTES
+            prices += change
+            error -= change[row]
+    return prices
+
+
+def features(samples: list[Sample], first: Any) -> tuple[Any, Any]:
+    """Per text: how often it has each window of classes and each script, and its first price; and its fixed tokens."""
     from scipy.sparse import csr_array
 
-    counts, fixed = features(sample.text for sample in samples)
+    scripts = len(tokens.SCRIPTS) + len(tokens.EVERYDAY)
+    table = bytes(tokens.character_table(bytes(range(scripts))))  # fixed prices are all above these numbers
+    columns, values, fixed = [], [], []
+    for sample in samples:
+        slots = slots_of(sample.text)
+        unusual = re.sub(r"[ -~\t\n\r]+", "", sample.text).translate(table).encode("latin-1")
+        counts = np.bincount(np.frombuffer(unusual, np.uint8), minlength=256)
+        windows, repeats = np.unique(slots[SPELLING:], return_counts=True)
+        columns.append(np.hstack([windows, tokens.WINDOW_SLOTS + np.arange(scripts + 1)]))
+        values.append(np.hstack([repeats, counts[:scripts], first[slots].sum()]))
+        fixed.append(counts[scripts:] @ np.arange(scripts, 256) / tokens.UNIT)
+    row_starts = np.cumsum([0, *map(len, columns)])
+    return csr_array((np.hstack(values), np.hstack(columns), row_starts)), np.array(fixed)
+
+
+def margin(sample: Sample) -> float:
+    if sample.kind == "runs":
+        return RUN_MARGIN
+    if sample.family == "languages" and len(sample.text.encode()) > 1.4 * len(sample.text):
+        return SCRIPT_MARGIN
+    return MARGINS.get(sample.family, MARGIN)
+
+
+def fit(samples: list[Sample], token_sizes: list[list[int]]) -> bytes:
+    """Scale the first prices, and add those of classes and scripts.
+
+    The aim is to make agents' text cheapest, under a steep penalty for each text that falls short.
+    """
+    from scipy.optimize import minimize
+
+    first, truth = first_prices(samples, token_sizes), np.array([len(sizes) for sizes in token_sizes])
+    counts, fixed = features(samples, first)
+    prices, used = np.zeros(counts.shape[1]), np.unique(counts.indices)
+    counts, is_window = counts[:, used], used < tokens.WINDOW_SLOTS
     agents = np.array([sample.family == "agents" for sample in samples])
-    shares = csr_array(counts / truth[:, None])
-    cost = counts[agents].sum(0) / truth[agents].sum() + 0.3 * shares[np.flatnonzero(~agents)].mean(0)
-    foreign = np.array([s.family == "languages" and len(s.text.encode()) > 1.4 * len(s.text) for s in samples])
-    wanted = np.where(foreign, SCRIPT_MARGIN, MARGIN) - np.where(truth < SIZABLE, 0.1 + 3 / truth, 0) - fixed / truth
-    windows = 256 * len(tokens.VIEWS)
-    scripts = len(cost) - windows
-    prior = np.array([0.25] * windows + [1.0] * scripts)
-    high = np.array([1.0] * windows + [3.0] * scripts)
+    shares = counts.multiply(1 / truth[:, None]).tocsr()
+    cost = agents @ counts / truth[agents].sum() + 0.3 * (~agents @ shares) / (~agents).sum()
+    wanted = np.array(list(map(margin, samples))) - np.where(truth < SIZABLE, 0.1 + 3 / truth, 0) - fixed / truth
+    prior = np.where(is_window, 0.0, 1.0)
     scale = 1 / np.sqrt(cost + 1e-3)  # evens out the curvature, for a quicker descent
 
     def loss(scaled: Any) -> tuple[float, Any]:
-        prices = scaled * scale
-        short = np.maximum(wanted - shares @ prices, 0)
-        drift = prices - prior
-        value = cost @ prices + PENALTY * short @ short + RIDGE * drift @ drift
+        values = scaled * scale
+        short = np.maximum(wanted - shares @ values, 0)
+        drift = values - prior
+        value = cost @ values + PENALTY * short @ short + RIDGE * drift @ drift
         return value, (cost - 2 * PENALTY * (short @ shares) + 2 * RIDGE * drift) * scale
 
-    bounds = [(0, most) for most in high / scale]
-    found = minimize(loss, prior / scale, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 700})
-    return np.round(found.x * scale * tokens.UNIT).astype(int)
-
-
-def write(prices: Any) -> None:
-    windows = 256 * len(tokens.VIEWS)
-    block = "# fmt: off\nWINDOW_PRICES = (\n"
-    for view in prices[:windows].reshape(-1, 256):
-        block += "\n".join(f'    "{line}"' for line in textwrap.wrap(bytes(view.tolist()).hex(), 104)) + ",\n"
-    block += f')\nSCRIPT_PRICES = "{bytes(prices[windows:].tolist()).hex()}"\n# fmt: on'
-    source = Path(tokens.__file__)
-    source.write_text(re.sub(r"(?s)# fmt: off.*# fmt: on", block, source.read_text("utf-8")), "utf-8")
+    bounds = list(zip(np.where(is_window, -0.5, 0) / scale, 3 / scale, strict=True))
+    found = minimize(loss, prior / scale, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 1500})
+    prices[used] = found.x * scale
+    windows, scripts, factor = np.split(prices, [tokens.WINDOW_SLOTS, -1])
+    windows += first * factor
+    window_bytes = np.clip(np.round(windows * tokens.UNIT), -128, 127).astype(np.int8).tobytes()
+    return zlib.compress(window_bytes + np.round(scripts * tokens.UNIT).astype(np.uint8).tobytes(), 9)
 
 
 def report(samples: list[Sample], count: Callable[[str], int]) -> None:
@@ -182,13 +240,18 @@ def report(samples: list[Sample], count: Callable[[str], int]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--words", type=Path)
     parser.add_argument("--fit", action="store_true")
     arguments = parser.parse_args()
+    if arguments.fit and not arguments.words:
+        parser.error("--fit needs --words, or rare words would be priced too low")
     os.environ.setdefault("TIKTOKEN_CACHE_DIR", str(arguments.data / "tokenizer"))
     encoding = tiktoken.get_encoding("o200k_base")
-    samples = [sample for sample in corpus(arguments.data) if sample.text and sample.held_out != arguments.fit]
+    samples = [*corpus(arguments.data), *(rare_words(arguments.words) if arguments.words else ())]
+    samples = [sample for sample in samples if sample.text and sample.held_out != arguments.fit]
     if arguments.fit:
-        write(fit(samples, np.array([len(encoding.encode_ordinary(sample.text)) for sample in samples])))
+        pieces = (encoding.decode_tokens_bytes(encoding.encode_ordinary(sample.text)) for sample in samples)
+        tokens.PRICES_FILE.write_bytes(fit(samples, [list(map(len, each)) for each in pieces]))
     else:
         report(samples, lambda text: len(encoding.encode_ordinary(text)))
 

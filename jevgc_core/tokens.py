@@ -1,34 +1,60 @@
 """A token estimate that needs no vocabulary and errs high against `o200k_base`.
 
-A token tends to start where the kind of character changes, or between letters that seldom meet in English or code.
-So each byte is sorted into a class, and each short window of classes has a price. There are four such views of
-the text, and their prices add up. A character outside printable ASCII also pays the price of its script, or one
-token a byte, the most there can be, if its script has none.
+Each window of a few bytes has a price, looked up by its hash, and the prices add up. Windows over classes of bytes say
+where tokens tend to start in any text. Windows over the bytes themselves tell a common word, which is one token, from
+a rare one, which is several. A character outside printable ASCII also pays the price of its script, or one token a
+byte, the most there can be, if its script has none.
 
-No Python loop touches a byte: `translate` sorts and prices, one multiplication of a long integer packs every window
-into a byte, and Adler-32 adds the prices up. `benchmarks/tokens.py` fits the prices.
+`benchmarks/tokens.py` fits the prices and writes them to `token_prices.bin`.
 """
 
+import zlib
+from collections.abc import Iterator
 from functools import cache
-from zlib import adler32
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 UNIT = 64  # prices are in 64ths of a token
-BLOCK = 1020  # Adler-32 is a plain sum below 65521, and a window's price is at most UNIT
+PRICES_FILE = Path(__file__).with_name("token_prices.bin")
+"""Compressed: a signed byte for each slot of each view, then an unsigned one for each of `SCRIPTS` and `EVERYDAY`."""
 
 _LOWER, _DIGITS = b"abcdefghijklmnopqrstuvwxyz", b"0123456789"
-_PRINTABLE = bytes(range(32, 127)) + b"\t\n\r"
+PRINTABLE = bytes(range(32, 127)) + b"\t\n\r"
 # UTF-8 bytes that continue a character, or start one in a script whose words absorb the blank before them.
 _ALPHABETIC = bytes((*range(0x80, 0xC7), *range(0xCE, 0xDC), 0xE0, 0xE1, *range(0xEA, 0xEE)))
 _MARKS = (b'"', b"-=", b"_./", b",:;", b"([{<", b")]}>", b"*#+%!", b"\\'`$&?@^|~")
 _LETTERS = b"a e i o u t s r n l h cp dm bfg jkqvwxyz".split()
 
-# Each view is a window's width and its classes. Bytes that no class names form class 0.
-VIEWS: tuple[tuple[int, tuple[bytes, ...]], ...] = (
-    (2, (_LOWER, _LOWER.upper(), _DIGITS, b" ", b"\n", b"\t\r", _ALPHABETIC, *_MARKS)),
-    (2, tuple(group + group.upper() for group in _LETTERS)),
-    (3, (b"aeiou", b"bcdfghjklmnpqrstvwxyz", _LOWER.upper(), _DIGITS, b" ")),
-    (4, (_LOWER + _LOWER.upper(), _DIGITS, b" ")),
+
+def _classes(*groups: bytes) -> bytes:
+    """A table for `translate` that gives each group a number. Bytes that no group names are 0."""
+    numbers = {byte: number for number, group in enumerate(groups, 1) for byte in group}
+    return bytes(numbers.get(byte, 0) for byte in range(256))
+
+
+_SPELLING = _classes(*(bytes([byte]) for byte in range(128)), _DIGITS)
+# Each view is a window's width, and the classes that it sees.
+SPELLING_VIEWS = ((2, _SPELLING), (4, _SPELLING), (6, _SPELLING))
+VIEWS = (
+    *SPELLING_VIEWS,
+    (2, _classes(_LOWER, _LOWER.upper(), _DIGITS, b" ", b"\n", b"\t\r", _ALPHABETIC, *_MARKS)),
+    (2, _classes(*(group + group.upper() for group in _LETTERS))),
+    (3, _classes(b"aeiou", b"bcdfghjklmnpqrstvwxyz", _LOWER.upper(), _DIGITS, b" ")),
+    (4, _classes(_LOWER + _LOWER.upper(), _DIGITS, b" ")),
 )
+HASH_BITS = 16
+WINDOW_SLOTS = len(VIEWS) << HASH_BITS
+PADDING = b"\xff" * 3
+"""Stands around a text, so that its first and last bytes lie in the middle of windows too."""
+
+_BLOCK = 2048  # windows at a time, which keeps the arrays in the processor's cache
+# Multiplying eight bytes by one of these hashes the first `width` of them: the others overflow.
+_MULTIPLIERS = np.array([[(0x9E3779B97F4A7C15 << (64 - 8 * width)) % 2**64] for width, _ in VIEWS], np.uint64)
+_SHIFT = np.uint64(64 - HASH_BITS)
+_FIRST_SLOTS = np.arange(0, WINDOW_SLOTS, 1 << HASH_BITS, dtype=np.int64).reshape(-1, 1)
 
 # Scripts with a fitted price, as ranges of code points. A later entry overrides an earlier one.
 SCRIPTS = {
@@ -71,54 +97,31 @@ EVERYDAY = {
 }
 _ONE_TOKEN = "\u00a0\u200b\u200c\u200d\ufe0f–—‘’“”„•…€™→←↑↓─│├━═║█■●★✓、。「」【】《》，：；！？（）"
 
-# fmt: off
-WINDOW_PRICES = (
-    "022b0812111c172107101d1d0e111018140006000034041b0000001600140e130f00050b00110e0b1407021c190d0f1700180c00"
-    "071d160f0a1a11140f0506152000002c00001b000d082a2021001000251b230f01000f4011123a32141b201e2c080b1600171f1b"
-    "254040404040404008090a0d02401f08081425260d0d0c1f060001000208290c0d1a291b1510202f100c0006081240152c001723"
-    "0d1d2a3025040c1b000040220d1600312b1d3240251416181f24401e1d1f1d0d213c3b401100171c101b400e003821351f00292c"
-    "001f150e08274010091c151a321f2a350e24000603264010211a31392826004029181c1d172e4013073233354040401f",
-    "00000000000000001000261400071a264000260a1515000e0100042500001718000c211b1a2d000d0f15001500000d152d092016"
-    "0019001a2e06051e0000100c0a17231b0c00063e00001b141400000f24170014181701220927001600110040002f040000190606"
-    "071404000822341700220016110000043712210d042f401a081b0007001e1601160d0a1e240f1a1c1112002b1a22000e18121819"
-    "0000002a0613000605000003161800150f00351f02160000001b001411131a12191c1f283f1a0024001d0003000c000005292806"
-    "000007121237160011120b320003001411220b03000a2e100c12071b40242f3a110926042322200a2d2120221f244010",
-    "001c070007000d3100100b0e1a0018000d0301041a02030a1a111b0c070c070d04001611000c020a0e0f1d070111121400010000"
-    "0216150e15160f16010f0e12070f26000d061212000b0412140600000008002011001a0118001f000119101f0c100d0e12050000"
-    "0c1412080118021c17100f00002111011e0023210f0f1013280c1300091111100b13170a00130d1c060c002b1c03121011100d12"
-    "190b12110c130f0f140414110d100908090b04110015171e040b120e0a0f123400181100180006220c1c0b000008120d1c101617"
-    "0d181d130e0d1e0010101010101010101010101010101010101010101010101010101010101010101010101010101010",
-    "04041000000006160c15050f08000f121e000f1016040a0011110011190017011812150b190f0e12071c0c09100c10100b120f0d"
-    "110010000b151313151323060002050517050c001f130a0e16010d1500001203000003010008220501000b1f00130a08140a0c12"
-    "0d0a0f0e060e1112070c050e10000d031c110a0b270b10040003171c0b190e13140f1c0d0d0019111014161112090b10110e0d12"
-    "0e111214121012090c060e1019000e160d041217050e110f1100110f0f1212141013111a1f000b0c20020a180b120d11120e110d"
-    "04181318130010000b160f0f03000f130c0f1a16111715110f0e130e100f1416151315141408121216160c16060c0800",
-)
-SCRIPT_PRICES = "43393f0a3952041112410e0005240f3b040c0803250a7f1105174619607840051d"
-# fmt: on
-
 
 def estimate_tokens(text: str) -> int:
     """Estimate the tokens in `text`, in linear time. See `docs/tokens.md` for where it errs high, and by how much."""
+    if not text:
+        return 0
     raw = text.encode("utf-8", "surrogatepass")
     total = 0
-    for start in range(0, len(raw), BLOCK):
-        block = raw[start : start + BLOCK]
-        for classes, packer, overhang, prices in _TABLES:
-            windows = int.from_bytes(block.translate(classes), "little") * packer
-            total += adler32(windows.to_bytes(len(block) + overhang, "little").translate(prices), 0) & 0xFFFF
-    if unusual := raw.translate(None, _PRINTABLE):
+    for slots in window_slots(raw):
+        total += int(_window_prices().take(slots).sum())
+    if unusual := raw.translate(None, PRINTABLE):
         total += sum(unusual.decode("utf-8", "surrogatepass").translate(_character_prices()).encode("latin-1"))
-    return max(-(-total // UNIT), -(-len(raw) // 128))  # no token is longer than 128 bytes
+    return max(ceil(total / UNIT), ceil(len(raw) / 128))  # no token is longer than 128 bytes
 
 
-def window_layout(width: int, groups: tuple[bytes, ...]) -> tuple[bytes, int, int]:
-    """A view's class of each byte, the factor that packs its windows, and how many windows hang over the end."""
-    classes = bytearray(256)
-    for number, group in enumerate(groups, 1):
-        for byte in group:
-            classes[byte] = number
-    return bytes(classes), sum((256 * (len(groups) + 1)) ** place for place in range(width)), width - 1
+def window_slots(raw: bytes) -> Iterator[NDArray[np.int64]]:
+    """Give the slot of each window's price, in blocks: a row for each view, a column for each starting byte."""
+    padded = PADDING + raw + PADDING[:1] * 7
+    for start in range(0, len(PADDING) + len(raw), _BLOCK):
+        block = padded[start : start + _BLOCK + 7]
+        rows = b"".join([block.translate(classes) for _, classes in VIEWS])
+        # The eight bytes from each place on, as one number.
+        eights = np.ndarray((len(VIEWS), len(block) - 7), "<u8", rows, strides=(len(block), 1))
+        hashes = eights * _MULTIPLIERS
+        hashes >>= _SHIFT
+        yield hashes.view(np.int64) + _FIRST_SLOTS
 
 
 def character_table(script_prices: bytes) -> bytearray:
@@ -141,8 +144,15 @@ def character_table(script_prices: bytes) -> bytearray:
 
 
 @cache
+def _prices() -> bytes:
+    return zlib.decompress(PRICES_FILE.read_bytes())
+
+
+@cache
+def _window_prices() -> NDArray[np.int8]:
+    return np.frombuffer(_prices(), np.int8, WINDOW_SLOTS)
+
+
+@cache
 def _character_prices() -> bytes:
-    return bytes(character_table(bytes.fromhex(SCRIPT_PRICES)))
-
-
-_TABLES = [(*window_layout(*view), bytes.fromhex(prices)) for view, prices in zip(VIEWS, WINDOW_PRICES, strict=True)]
+    return bytes(character_table(_prices()[WINDOW_SLOTS:]))

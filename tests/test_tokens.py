@@ -11,6 +11,7 @@ import tiktoken
 from hypothesis import given
 from hypothesis import strategies as st
 
+from jevgc import JevGC
 from jevgc_core.tokens import estimate_tokens
 
 ALPHABETS = {
@@ -89,6 +90,18 @@ PROSE = {
     "emoji": "Done ✅ 👩‍👩‍👧‍👦 🇫🇮 🏳️‍🌈 👍🏽 1️⃣ ⚠️ 🫠",
     "maths": "∀ε>0 ∃δ: |x−a|<δ ⇒ ‖f(x)−f(a)‖≤ε, ∑ᵢ αᵢ² ≈ ∫₀^∞ ℝ ⊗ 𝔽",
 }
+RARE_WORDS = {
+    "drugs": "apixaban levetiracetam pembrolizumab tacrolimus ondansetron empagliflozin vancomycin quetiapine "
+    "rosuvastatin hydroxychloroquine sacubitril tamsulosin lamotrigine ustekinumab meropenem clopidogrel",
+    "chemicals": "tetrahydrofuran dimethylformamide anthraquinone phenolphthalein cyclohexanone triethanolamine "
+    "naphthalene benzotriazole acetophenone pentaerythritol isothiocyanate glutaraldehyde piperidine furfural",
+    "taxa": "Quercus robur Amanita muscaria Turdus merula Salmo trutta Bombus terrestris Ornithorhynchus anatinus "
+    "Taraxacum officinale Lumbricus rubellus Erithacus rubecula Pseudotsuga menziesii Vespa crabro",
+    "surnames": "Featherstonhaugh Okonkwo Venkataraman Szczepanski Papadopoulos Haverkamp Rautenbach Etxeberria "
+    "Tsvetkova Nakagawa Cholmondeley Abdurrahman Lindqvist Mbatha Castellaneta Wijesinghe",
+    "brands": "Zentavia Lumorix Quenterra Velmora Nuvantis Orbelia Trestana Solvanta Kerastin Brevolia Montrexa "
+    "Altherion Corvessa Pintaro Desmira Fenolite",
+}
 SEPARATORS = (" ", "\n", "\r\n", "\t", ",", ", ", "|", " | ", '","', '", "', ";", "/", "   ", ",\n    ", "\\n")
 
 
@@ -128,9 +141,9 @@ def generated(seed):
         yield "runs", unit * rng.randint(800, 1600)
 
 
-def recorded(data):
+def recorded(data, folder="traces"):
     """Triples of a file's name, a run's number and a text, for everything in the recorded runs."""
-    for path in sorted(data.glob("traces/*.jsonl.gz")):
+    for path in sorted(data.glob(f"{folder}/*.jsonl.gz")):
         for number, line in enumerate(gzip.decompress(path.read_bytes()).splitlines()):
             for message in json.loads(line)["messages"]:
                 calls = [call["function"]["arguments"] for call in message.get("tool_calls") or ()]
@@ -146,18 +159,28 @@ def count(data, monkeypatch):
     return lambda text: len(encoding.encode_ordinary(text))
 
 
-@pytest.mark.parametrize(
-    "language",
-    [
-        pytest.param(language, marks=pytest.mark.xfail(reason="rare words spelt like English", strict=True))
-        if language == "Latin"
-        else language
-        for language in PROSE
-    ],
-)
+@pytest.mark.parametrize("language", PROSE)
 def test_errs_high_on_prose(language, count):
     text = f"{PROSE[language]} " * 20
     assert count(text) <= estimate_tokens(text) <= 3 * count(text)
+
+
+@pytest.mark.parametrize("kind", RARE_WORDS)
+def test_errs_high_on_rare_words(kind, count):
+    for separator in SEPARATORS:
+        for case in (str.lower, str.title, str.upper):
+            text = case(separator.join(RARE_WORDS[kind].split() * 5))
+            assert count(text) <= estimate_tokens(text) <= 1.5 * count(text), text[:40]
+
+
+def test_a_prompt_of_rare_words_stays_within_the_budget(count):
+    rng, drugs = random.Random(0), RARE_WORDS["drugs"].split()
+    gc, messages, sizes = JevGC(3000, "sqlite://"), [], []
+    for _ in range(30):
+        messages.append({"role": "user", "content": " ".join(rng.choices(drugs, k=80))})
+        sizes.append(sum(count(message["content"]) for message in gc.collect(messages, "t").messages))
+        messages.append({"role": "assistant", "content": "Noted."})
+    assert 2000 < max(sizes) <= 3000
 
 
 def test_errs_high_on_content_that_is_no_language(count):
@@ -173,7 +196,7 @@ def test_errs_high_on_each_recorded_run_and_stays_tight(data, count):
             estimated[name, number] += estimate_tokens(text)
             true[name, number] += count(text)
     assert [run for run in true if estimated[run] < true[run]] == []
-    assert sum(estimated.values()) <= 1.17 * sum(true.values())
+    assert sum(estimated.values()) <= 1.15 * sum(true.values())
 
 
 def test_lines_add_up_to_about_the_whole():
@@ -184,7 +207,7 @@ def test_lines_add_up_to_about_the_whole():
 
 @pytest.mark.parametrize("unit", [*"a7 ~\x00é汉\ud800\U0010ffff", "q7", "Zx|"], ids=ascii)
 def test_long_text_is_counted_in_full(unit):
-    assert estimate_tokens(unit * 200_000) == pytest.approx(20 * estimate_tokens(unit * 10_000), rel=0.02)
+    assert estimate_tokens(unit * 400_000) == pytest.approx(10 * estimate_tokens(unit * 40_000), rel=0.02)
 
 
 def test_unknown_scripts_and_lone_surrogates_cost_a_token_a_byte():
