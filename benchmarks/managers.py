@@ -16,7 +16,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from recordings import MANAGERS_TOOLS, tokens_of
 
 from jevgc import JevGC
-from jevgc_core.formats import read_messages, to_json
+from jevgc_core.messages import read_messages, to_json
 from jevgc_core.replay import score
 from jevgc_core.search.catalog import label_of
 from jevgc_core.tokens import estimate_tokens

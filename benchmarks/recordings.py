@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import shapes
 
-from jevgc_core.chat import Call, Message, Result
-from jevgc_core.formats import PLAIN, read_messages, to_json
-from jevgc_core.history import History
+from jevgc_core.conversation.history import History
+from jevgc_core.messages import PLAIN, Call, Message, Result, Text, read_messages, to_json
 from jevgc_core.tokens import estimate_tokens
 
-ANSWER, NUDGE = Message("assistant", "Done."), Message("user", "Go on.")
+ANSWER, NUDGE = Message("assistant", (Text("Done."),)), Message("user", (Text("Go on."),))
 MANAGERS_TOOLS = ("recall", "retrieve_context")
 
 
@@ -25,7 +24,7 @@ class Recording(NamedTuple):
 
     @property
     def whole(self):
-        return [Message("system", self.system)] * bool(self.system) + self.messages
+        return [Message("system", (Text(self.system),))] * bool(self.system) + self.messages
 
     @property
     def tokens(self):
@@ -37,7 +36,7 @@ def tokens_of(message):
     """As the scorer counts it."""
     history, raws = History(PLAIN, estimate_tokens), shapes.openai(message)
     history.extend(raws, [None] * len(raws))
-    return history.tokens
+    return sum(entry.tokens for entry in history.entries)
 
 
 def recording_of(transcript):
@@ -64,7 +63,7 @@ def _playable(messages):
             text = f"{played.pop().text}\n\n{text}"
         elif played and played[-1].role == "tool":
             played.append(ANSWER)
-        played.append(Message("user", text))
+        played.append(Message("user", (Text(text),)))
 
     for at, message in enumerate(messages):
         if message.role == "system" and not played:
@@ -97,8 +96,8 @@ def _step(reply, given, place):
         name = re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[:60] + "_" * (call.name in MANAGERS_TOOLS)
         calls.append(Call(f"call_{place}_{number}", name or "tool", _as_object(call.arguments)))
         results.append(Result(calls[-1].id, answer.text if answer else ""))
-    said = Message("assistant", reply.text if reply.text.strip() else "", tuple(calls))
-    return [said, Message("tool", results=tuple(results))] if calls else [said]
+    said = Message("assistant", (Text(reply.text), *calls) if reply.text.strip() else tuple(calls))
+    return [said, Message("tool", tuple(results))] if calls else [said]
 
 
 def _as_object(arguments):

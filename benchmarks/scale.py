@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 from jevgc import JevGC
-from jevgc_core.excerpts import dense, digest
+from jevgc_core.digest import dense, digest
 from jevgc_core.tokens import estimate_tokens
 
 MAX_BYTES, MAX_SECONDS = 2 * 2**30, 600

@@ -37,7 +37,7 @@ from jevgc.cli import main as command_line
 from jevgc.demo import CATALOG
 from jevgc.mcp_server import build_server
 from jevgc_aisdk import jev_prepare_step
-from jevgc_core.chat import Call, Message, Result
+from jevgc_core.messages import Call, Message, Result, Text
 from jevgc_langgraph import JevContextNode, JevMiddleware
 from jevgc_strands import JevHooks
 
@@ -50,16 +50,16 @@ START_UPS = ("import jevgc", "from jevgc import JevGC", "from jevgc import JevGC
 def step(number):
     if number % STEPS_A_TURN == 0:
         return [
-            Message("assistant", f"Batch {number} is in order."),
-            Message("user", "Now refund the next late order."),
+            Message("assistant", (Text(f"Batch {number} is in order."),)),
+            Message("user", (Text("Now refund the next late order."),)),
         ]
     call = Call(f"c{number}", "look", json.dumps({"n": number}))
-    return [Message("assistant", calls=(call,)), Message("tool", results=(Result(call.id, scale.result(number, 20)),))]
+    return [Message("assistant", (call,)), Message("tool", (Result(call.id, scale.result(number, 20)),))]
 
 
 class Thread:
     def __init__(self, steps, calls):
-        task = Message("user", "Find out why the orders are late.")
+        task = Message("user", (Text("Find out why the orders are late."),))
         self.past = [task, *(message for number in range(1, steps + 1) for message in step(number))]
         self.future = [step(steps + number) for number in range(1, calls + 1)]
 
@@ -135,7 +135,7 @@ def middleware(make, gc, thread):
 
 def hooks(gc, thread):
     """Inside a real agent, whose own time is left out."""
-    times, replies = [], iter([*(reply for reply, _ in thread.future), Message("assistant", "Done.")])
+    times, replies = [], iter([*(reply for reply, _ in thread.future), Message("assistant", (Text("Done."),))])
     results = {result.call_id: result.text for _, given in thread.future for result in given.results}
 
     class Timed(JevHooks):

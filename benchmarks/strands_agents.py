@@ -6,7 +6,7 @@ from strands import Agent
 from strands.models import Model
 from strands.tools import PythonAgentTool
 
-from jevgc_core.chat import Message, Result
+from jevgc_core.messages import Message, Result
 
 
 class NeedsLiveModel(Exception):
@@ -52,7 +52,7 @@ def conversation(reply, specs, result, system, **options):
     """A function that takes each of the user's messages in turn. `reply` also gives the tokens that it was sent."""
 
     def look_up(use, **_):
-        answer = Message("tool", results=(Result(use["toolUseId"], result(use["toolUseId"])),))
+        answer = Message("tool", (Result(use["toolUseId"], result(use["toolUseId"])),))
         return shapes.strands(answer)[0]["content"][0]["toolResult"]
 
     tools = [

@@ -37,9 +37,8 @@ from search import read_set
 from table import heading, row
 
 from jevgc import JevSearch, ToolSelector
-from jevgc_core.chat import Call, Message
-from jevgc_core.formats import read_messages, to_json
-from jevgc_core.settings import Prices
+from jevgc_core.billing import Tariff, cost, expected_usage
+from jevgc_core.messages import Call, Message, Text, read_messages, to_json
 from jevgc_core.tokens import estimate_tokens
 from jevgc_langgraph import JevMiddleware
 
@@ -53,7 +52,7 @@ class ScriptedModel:
     def __init__(self, catalog, ahead):
         self.sums = Counter()
         self._catalog, self._ahead = {tool["name"]: tool for tool in catalog}, ahead
-        self._sizes, self._sent, self._prices = {}, ([], []), Prices()
+        self._sizes, self._sent, self._tariff = {}, ([], []), Tariff()
 
     def start_turn(self, needed):
         self._queries = {name: self._queries_for(name) for name in needed}
@@ -70,7 +69,7 @@ class ScriptedModel:
             self.sums["at_once"] += len(self._queries.keys() & on_offer)
         self._queries = {name: left for name, left in self._queries.items() if left or name in on_offer}
         if not self._queries:
-            return Message("assistant", "That is done.")
+            return Message("assistant", (Text("That is done."),))
         name = next(iter(self._queries))
         if missing := [each for each in (self._queries if self._ahead else [name]) if each not in on_offer]:
             search = next(each for each in SEARCH_TOOLS if each in declared)
@@ -91,7 +90,7 @@ class ScriptedModel:
     def _calling(self, calls):
         step = self.sums["calls"]
         made = (Call(f"call_{step}_{at}", name, to_json(arguments)) for at, (name, arguments) in enumerate(calls))
-        return Message("assistant", calls=tuple(made))
+        return Message("assistant", tuple(made))
 
     def _pay(self, messages, tools):
         for tool in tools:
@@ -101,7 +100,7 @@ class ScriptedModel:
         schemas = sum(map(self._sizes.get, names))
         kept = takewhile(lambda pair: pair[0] == pair[1], zip(messages, earlier, strict=False))
         cached = schemas + sum(tokens_of(message) for message, _ in kept) if names == earlier_names else 0
-        bill = self._prices.bill(schemas + sum(map(tokens_of, messages)), cached)
+        bill = cost(self._tariff, expected_usage(self._tariff, schemas + sum(map(tokens_of, messages)), cached))
         self.sums.update(calls=1, bill=bill, tools=len(names), rewrites=bool(earlier) and names != earlier_names)
         self._sent = names, messages
 

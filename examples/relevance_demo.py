@@ -4,7 +4,7 @@ Run: JEV_API_KEY=... python examples/relevance_demo.py
 """
 
 from jevgc_core.jev import JevSettings, Judge, connect, judge_relevance
-from jevgc_core.search.text import terms
+from jevgc_core.terms import terms
 
 TASK = "Find out why checkout payments fail"
 RESULTS = {

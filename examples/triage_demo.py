@@ -6,7 +6,6 @@ Run: make demo    or, with a real model: make demo ARGS="--model anthropic:claud
 import argparse
 import sys
 import textwrap
-from itertools import zip_longest
 
 from langchain.chat_models import init_chat_model
 from langgraph.graph import START, MessagesState, StateGraph
@@ -20,11 +19,11 @@ from jevgc_langgraph import JevContextNode
 SYSTEM = "You triage bug reports for this repository. Search, read and run tests, then say what is wrong and where."
 REPORT = "With JEVGC_BUDGET_TOKEN=8000 set, JevGC() raises 'unknown variable' at start-up. Is that a bug?"
 THREAD = "triage"
-COLUMN, ROWS = 58, 16
+WIDTH, ROWS = 116, 24
 
 
 def build_graph(gc, model):
-    node = JevContextNode(gc, model=model, tools=TOOLS, system=SYSTEM)
+    node = JevContextNode(gc, model=model, tools=TOOLS, system=SYSTEM, offers_recall=True)
     graph = StateGraph(MessagesState)
     graph.add_node("context", node)
     graph.add_node("model", node.model_node)
@@ -35,8 +34,8 @@ def build_graph(gc, model):
 
 
 def run(gc, model):
-    """Print each step. Return the answer, and each shortened result beside its original."""
-    graph, before, pairs = build_graph(gc, model), gc.stats(), []
+    """Print each step. Return the answer, and the last page that told the model of folded steps."""
+    graph, before, ledger = build_graph(gc, model), gc.stats(), ""
     config = {"recursion_limit": 500, "configurable": {"thread_id": THREAD}}
     print(f"{'call':>4} {'history':>8} {'sent':>7}  next step")
     for state in graph.stream({"messages": [("user", REPORT)]}, config, stream_mode="values"):
@@ -49,10 +48,8 @@ def run(gc, model):
         print(f"{now.calls:>4} {history:>8,} {sent:>7,}  {', '.join(calls) or 'answer'}{note}", flush=True)
         before = now
         if note:
-            originals = {message.id: message.text for message in JevContextNode.restore(messages)}
-            digested = {entry.span_id for entry in gc.cold_index(THREAD) if entry.tier == "warm"}
-            pairs += [(originals[m.id], m.text) for m in messages if gc.span_id(originals[m.id]) in digested]
-    return messages[-1].text, pairs
+            ledger = next((message.text for message in reversed(messages) if message.text.startswith("[Ledger")), "")
+    return messages[-1].text, ledger
 
 
 def print_totals(stats):
@@ -68,15 +65,12 @@ def print_totals(stats):
         print(f"The provider counted {stats.provider_input_tokens:,}, {stats.provider_cache_read_tokens:,} from cache.")
 
 
-def print_beside(original, digest):
-    columns = []
-    for title, text in (("An original", original), ("Its digest", digest)):
-        rows = [row for line in text.splitlines() for row in textwrap.wrap(line, COLUMN, subsequent_indent="    ")]
-        more = [f"({len(rows) - ROWS} more rows)"] if len(rows) > ROWS else []
-        columns.append([f"{title}, {len(text):,} characters", "-" * COLUMN, *rows[:ROWS], *more])
-    print()
-    for left, right in zip_longest(*columns, fillvalue=""):
-        print(f"{left:<{COLUMN}} | {right}".rstrip())
+def print_ledger(ledger):
+    lines = [
+        textwrap.shorten(line, WIDTH, placeholder=" ...") if len(line) > WIDTH else line for line in ledger.splitlines()
+    ]
+    more = [f"({len(lines) - ROWS} more lines)"] if len(lines) > ROWS else []
+    print("\nWhat the model reads in place of its older steps:\n", *lines[:ROWS], *more, sep="\n")
 
 
 def main():
@@ -93,10 +87,10 @@ def main():
 
     print(f"Bug report: {REPORT}")
     print(f"Model: {options.model or 'scripted (the tools are real)'}. Budget: {options.budget:,} tokens.\n")
-    answer, pairs = run(gc, model)
+    answer, ledger = run(gc, model)
     print(f"\n{answer}")
-    if pairs:
-        print_beside(*max(pairs, key=lambda pair: len(pair[1])))
+    if ledger:
+        print_ledger(ledger)
     print_totals(gc.stats())
 
 

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jevgc._gc import JevGC as JevGC
-    from jevgc_core.collector import View as View
-    from jevgc_core.compaction import compact_history as compact_history
+    from jevgc._library import ColdIndexEntry as ColdIndexEntry
+    from jevgc_core.conversation.records import Tier as Tier
+    from jevgc_core.digest.compaction import compact_history as compact_history
     from jevgc_core.errors import InputError as InputError
     from jevgc_core.errors import JevGCError as JevGCError
     from jevgc_core.errors import SettingsError as SettingsError
     from jevgc_core.errors import StoreError as StoreError
     from jevgc_core.jev import JevClient as JevClient
-    from jevgc_core.library import ColdIndexEntry as ColdIndexEntry
-    from jevgc_core.records import Tier as Tier
-    from jevgc_core.regret import RegretFinding as RegretFinding
-    from jevgc_core.regret import Transition as Transition
+    from jevgc_core.model_call import View as View
+    from jevgc_core.recall.regret import RegretFinding as RegretFinding
+    from jevgc_core.recall.regret import Transition as Transition
     from jevgc_core.search.catalog import load_catalog as load_catalog
     from jevgc_core.search.engine import JevSearch as JevSearch
     from jevgc_core.search.find_tools import FIND_TOOLS_SPEC as FIND_TOOLS_SPEC
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 # A name loads on first use, so that a program pays only for what it uses.
 _HOMES = {
     "ArchiveStats": "jevgc_core.stats",
-    "ColdIndexEntry": "jevgc_core.library",
+    "ColdIndexEntry": "jevgc._library",
     "FIND_TOOLS_SPEC": "jevgc_core.search.find_tools",
     "Hit": "jevgc_core.search.results",
     "InputError": "jevgc_core.errors",
@@ -44,19 +44,19 @@ _HOMES = {
     "JevGCError": "jevgc_core.errors",
     "JevSearch": "jevgc_core.search.engine",
     "LOAD_SKILL_SPEC": "jevgc_core.search.skill_library",
-    "RegretFinding": "jevgc_core.regret",
+    "RegretFinding": "jevgc_core.recall.regret",
     "SearchResult": "jevgc_core.search.results",
     "SettingsError": "jevgc_core.errors",
     "SkillLibrary": "jevgc_core.search.skill_library",
     "SpanRecord": "jevgc_core.spans.record",
     "Stats": "jevgc_core.stats",
     "StoreError": "jevgc_core.errors",
-    "Tier": "jevgc_core.records",
+    "Tier": "jevgc_core.conversation.records",
     "ToolSelector": "jevgc_core.search.selection",
-    "Transition": "jevgc_core.regret",
-    "View": "jevgc_core.collector",
+    "Transition": "jevgc_core.recall.regret",
+    "View": "jevgc_core.model_call",
     "afind_tools": "jevgc_core.search.find_tools",
-    "compact_history": "jevgc_core.compaction",
+    "compact_history": "jevgc_core.digest.compaction",
     "find_tools": "jevgc_core.search.find_tools",
     "load_catalog": "jevgc_core.search.catalog",
     "load_skills_from_dir": "jevgc_core.search.skills",

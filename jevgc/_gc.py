@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from types import TracebackType
 from typing import Any
@@ -11,14 +12,20 @@ from weakref import WeakSet
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
-from jevgc_core.chat import ref_of
-from jevgc_core.collector import Collector, Request, View
+from jevgc._library import ColdIndexEntry, Library
+from jevgc_core.billing import read_usage
+from jevgc_core.collector import Collector
+from jevgc_core.conversation.history import Anchor
+from jevgc_core.conversation.opening import thread_name
+from jevgc_core.conversation.records import Pin, Rehydration
 from jevgc_core.errors import InputError, SettingsError
-from jevgc_core.formats import PLAIN
+from jevgc_core.flows import Flow, arun, run
 from jevgc_core.jev import JevClient, Judge, connect
-from jevgc_core.library import ColdIndexEntry, Library
-from jevgc_core.lookup import recall_schema
-from jevgc_core.regret import RegretFinding, Transition
+from jevgc_core.messages import PLAIN, ref_of
+from jevgc_core.model_call import ModelCall, View
+from jevgc_core.recall.regret import RegretFinding, Transition
+from jevgc_core.recall.tool import recall_schema
+from jevgc_core.rendering.summary import Summarizer
 from jevgc_core.search.catalog import schema_of
 from jevgc_core.settings import load_settings, read_config
 from jevgc_core.spans.inbox import Snapshot
@@ -34,6 +41,8 @@ class JevGC:
     Args:
         budget_tokens: The most that a prompt may take, system prompt and tool schemas included.
         store: A SQLite or PostgreSQL URL. `sqlite://` keeps everything in memory.
+        clock: Gives the time in seconds, by which a collection falls where the prompt cache has expired.
+        summarizer: A function, sync or async, from a prompt to a model's answer. It summarises the oldest steps.
         client: A scorer to use in place of Jev.
         token_counter: Counts the tokens of a text, in place of the built-in estimate.
         tracer_provider, meter_provider: Where our own spans and metrics go, in place of the global providers.
@@ -45,6 +54,8 @@ class JevGC:
         budget_tokens: int | None = None,
         store: str | os.PathLike[str] | None = None,
         *,
+        clock: Callable[[], float] = time.time,
+        summarizer: Summarizer | None = None,
         client: JevClient | None = None,
         token_counter: Callable[[str], int] | None = None,
         tracer_provider: TracerProvider | None = None,
@@ -54,16 +65,24 @@ class JevGC:
         self.settings = load_settings({"budget_tokens": budget_tokens, "store": store, **settings})
         if token_counter is not None and not callable(token_counter):
             raise SettingsError("setting token_counter: must be a function from a text to its tokens")
+        if not callable(clock):
+            raise SettingsError("setting clock: must be a function that gives seconds, such as time.time")
+        if summarizer is not None and not callable(summarizer):
+            raise SettingsError("setting summarizer: must be a function from a text to a text; adapters take a model")
         if client is not None and not isinstance(client, JevClient):
             raise SettingsError("setting client: must have the methods ask and aask")
         self._telemetry = Telemetry(tracer_provider, meter_provider)
         self.judge = Judge(client or connect(self.settings.jev), self.settings.jev, observer=self._telemetry.on_request)
-        self.collector = Collector(self.settings, token_counter or estimate_tokens, self.judge)
+        self.collector = Collector(
+            self.settings, token_counter or estimate_tokens, self.judge, clock=clock, summarizer=summarizer
+        )
         self.library = Library(self.collector)
         self.collector.observers.append(self._telemetry.on_call)
         self.library.recall_observers.append(self._telemetry.on_recall)
         self._inbox = self.library.inbox
-        self._unnamed: set[str] = set()
+        self._unnamed: tuple[str, Anchor | None] | None = None
+        """The conversation without a name, and how far it has come."""
+        self._has_several_unnamed = False
         self._attached: WeakSet[TracerProvider] = WeakSet()
 
     @classmethod
@@ -84,7 +103,7 @@ class JevGC:
         system: str | Sequence[Any] | None = None,
     ) -> View:
         """The messages to send, in the format given. Pass `system` where it is not one of the messages."""
-        return self.run(self.request(messages, thread, tools=tools, system=system))
+        return run(self._collect(messages, thread, tools, system))
 
     async def acollect(
         self,
@@ -94,32 +113,28 @@ class JevGC:
         tools: Sequence[Any] | None = None,
         system: str | Sequence[Any] | None = None,
     ) -> View:
-        return await self.arun(self.request(messages, thread, tools=tools, system=system))
+        return await arun(self._collect(messages, thread, tools, system))
 
-    def request(
-        self,
-        messages: Sequence[Any],
-        thread: str | None = None,
-        *,
-        tools: Sequence[Any] | None = None,
-        system: str | Sequence[Any] | None = None,
-    ) -> Request:
-        """What `collect` gives to `run`, for an adapter to add to or to send again."""
-        name = self.collector.name_of(thread, messages)
-        if thread is None and len(self._unnamed) < 2:
-            self._unnamed.add(name)
-        if system and not isinstance(system, str):
-            system = PLAIN.read({"role": "system", "content": system}).text
-        if isinstance(tools, Mapping):
-            tools = [{"name": key, **_as_data(tool)} for key, tool in tools.items()]
-        return Request(messages, name, str(system or ""), list(map(_as_data, tools or ())), strict=True)
+    def _collect(self, messages: Sequence[Any], thread: str | None, tools: Any, system: Any) -> Flow[View]:
+        name = thread_name(thread, messages)
+        view = yield from self.collector.collect(
+            ModelCall(messages, name, system_text(system), schemas_of(tools), strict=True)
+        )
+        if thread is None and (receipt := view.receipt):
+            goes_on_from = (name, receipt.previous.anchor if receipt.previous else None)
+            self._has_several_unnamed |= self._unnamed not in (None, goes_on_from)
+            self._unnamed = (name, receipt.entry.anchor)
+        return view
 
-    def run(self, request: Request) -> View:
-        """`collect` for adapters, which know more about the call."""
-        return self.judge.run(self.collector.collect(request))
+    def record_usage(self, view: View, usage: object) -> None:
+        """Take in what the provider billed for a view: its response, or the usage in it.
 
-    async def arun(self, request: Request) -> View:
-        return await self.judge.arun(self.collector.collect(request), offload=True)
+        The thread's budget is then held in the provider's own count, and the statistics give the real bill.
+        """
+        reported = read_usage(usage)
+        if view.receipt:
+            with self.collector.threads.use(view.receipt.thread) as thread:
+                self.collector.meter.count_usage(thread, view.receipt, reported)
 
     def attach_to_tracer_provider(self, provider: TracerProvider) -> None:
         """Take in the provider's tool and retrieval spans from now on, and report our own spans to it."""
@@ -138,10 +153,10 @@ class JevGC:
 
     def build_context(self, task: str = "", budget_tokens: int | None = None, thread: str | None = None) -> str:
         """The task and the spans that have ended, as one text within the budget."""
-        return self.judge.run(self._inbox.context(task, budget_tokens, thread))
+        return run(self._inbox.context(task, budget_tokens, thread))
 
     async def abuild_context(self, task: str = "", budget_tokens: int | None = None, thread: str | None = None) -> str:
-        return await self.judge.arun(self._inbox.context(task, budget_tokens, thread), offload=True)
+        return await arun(self._inbox.context(task, budget_tokens, thread))
 
     def analyze_regret(
         self, baseline_output: str = "", evicted_output: str = "", thread: str | None = None
@@ -161,13 +176,17 @@ class JevGC:
         offset: int | None = 0,
         thread: str | None = None,
         messages: Sequence[Any] | None = None,
+        *,
+        lines: str | None = None,
     ) -> str:
         """The answer to a call of `recall_tool`. With `messages`, it sees only what that history holds."""
-        return self.library.recall(self._name(thread, messages), ref, query, offset, messages)
+        arguments = {"ref": ref, "query": query, "lines": lines, "offset": offset}
+        call = None if messages is None else ModelCall(messages)
+        return self.library.recall(self._name(thread, messages), arguments, call).text
 
     def restore(self, messages: Sequence[Any], thread: str | None = None) -> list[Any]:
         """The original history behind a collected one."""
-        return self.library.restore(self._name(thread, messages), messages)
+        return self.library.restore(self._name(thread, messages), ModelCall(messages))
 
     def cold_index(self, thread: str | None = None) -> list[ColdIndexEntry]:
         """What is hidden: keywords only, never content."""
@@ -179,11 +198,11 @@ class JevGC:
 
     def rehydrate(self, span_id: str, thread: str | None = None) -> str:
         """The original text, which is shown whole again from the next call. `KeyError` if it is unknown."""
-        return self.library.wish(self._name(thread), "rehydrate", span_id).text
+        return self.library.show_whole(self._name(thread), Rehydration(ref=span_id)).text
 
     def pin(self, span_id: str, thread: str | None = None) -> None:
         """Keep an item verbatim from the next call on. `KeyError` if it is unknown."""
-        self.library.wish(self._name(thread), "pin", span_id)
+        self.library.show_whole(self._name(thread), Pin(ref=span_id))
 
     @staticmethod
     def span_id(text: str) -> str:
@@ -211,7 +230,7 @@ class JevGC:
     def close(self) -> None:
         """Write what is waiting, and close the store's connections. They open again on the next use."""
         self._inbox.flush()
-        self.collector.guard(self.collector.threads.flush)
+        self.collector.tally.guard_store(self.collector.threads.flush)
         self.collector.store.database.close()
 
     def __enter__(self) -> "JevGC":
@@ -222,11 +241,24 @@ class JevGC:
 
     def _name(self, thread: object, messages: Sequence[Any] | None = None) -> str:
         if thread is not None or messages is not None:
-            return self.collector.name_of(thread, messages or ())
+            return thread_name(thread, messages or ())
         self._inbox.flush()
-        if len(self._unnamed) + self._inbox.has_own > 1:
+        if self._has_several_unnamed or (self._unnamed and self._inbox.has_own):
             raise InputError("This JevGC has seen several conversations without a name: pass thread=")
-        return next(iter(self._unnamed)) if self._unnamed else self._inbox.default_thread()
+        return self._unnamed[0] if self._unnamed else self._inbox.default_thread()
+
+
+def system_text(system: str | Sequence[Any] | None) -> str:
+    """Read a system prompt that is given as text or as blocks."""
+    if isinstance(system, str):
+        return system
+    return PLAIN.read({"role": "system", "content": system}).text if system else ""
+
+
+def schemas_of(tools: Sequence[Any] | Mapping[str, Any] | None) -> list[Any]:
+    if isinstance(tools, Mapping):
+        return [{"name": key, **_as_data(tool)} for key, tool in tools.items()]
+    return list(map(_as_data, tools or ()))
 
 
 def _as_data(tool: Any) -> Any:

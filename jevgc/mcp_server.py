@@ -16,9 +16,10 @@ from starlette.types import ASGIApp
 
 from jevgc._catalogs import result_data
 from jevgc.web.serving import Guard
-from jevgc_core import compaction, limits
+from jevgc_core import limits
+from jevgc_core.digest import compaction
 from jevgc_core.errors import InputError, JevGCError
-from jevgc_core.jev import Ask, Choice, Flow, Judge, Noul, Question, Reply, Score
+from jevgc_core.jev import Ask, Asking, Choice, Judge, Noul, Question, Reply, Score
 from jevgc_core.search.engine import JevSearch
 from jevgc_core.search.results import to_find_tools_result
 
@@ -126,12 +127,12 @@ async def _search(search: JevSearch, query: str | None, messages: list[Any] | No
 
 
 async def _evaluate(judge: Judge, ask: Ask) -> dict[str, Any]:
-    def flow() -> Flow[Reply | None]:
+    def flow() -> Asking[Reply | None]:
         return (yield ask)
 
     if judge.client is None:
         raise ToolError("evaluate needs a Jev key: start the server with JEV_API_KEY set. The other tools need none.")
-    reply = await judge.arun(flow(), offload=True)
+    reply = await judge.arun(flow())
     if reply is None:
         raise ToolError(f"Jev gave no answer ({judge.stats().last_error or 'the request does not fit its limits'})")
     answers = {key: {"type": ask.questions[key].type, **asdict(answer)} for key, answer in reply.answers.items()}

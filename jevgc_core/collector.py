@@ -1,102 +1,80 @@
-"""One model call, from the caller's messages to the view. Every entry point comes through here."""
+"""One model call, from the caller's messages to the view: read, admit, plan, ask, render, record."""
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
+from weakref import WeakKeyDictionary
 
-from jevgc_core.archive.store import Store
-from jevgc_core.chat import ref_of
-from jevgc_core.deciding import Decision
+from jevgc_core.archive.store import Original, Store
+from jevgc_core.billing import Tariff, default_budget, tariff_for
+from jevgc_core.conversation.cache import ThreadCache
+from jevgc_core.conversation.layout import Layout
+from jevgc_core.conversation.metering import Meter, MeteredCall, Receipt, note_thinking
+from jevgc_core.conversation.opening import Opened, open_history, thread_name
+from jevgc_core.conversation.preamble import PreambleMeter
+from jevgc_core.conversation.records import Admission, Collection, Summary
+from jevgc_core.conversation.restore import make_restorable
+from jevgc_core.conversation.thread import Thread
 from jevgc_core.errors import InputError, StoreError, StoreFormatError
-from jevgc_core.formats import Format, format_of, snapshot, to_json
-from jevgc_core.history import FRAME_TOKENS, Counter
-from jevgc_core.jev import Flow, Judge
-from jevgc_core.layout import Layout
-from jevgc_core.records import Record
-from jevgc_core.restore import restored
-from jevgc_core.settings import DEFAULT_BUDGET, Settings
+from jevgc_core.flows import Flow
+from jevgc_core.jev import Asking, Judge
+from jevgc_core.messages import TokenCounter
+from jevgc_core.model_call import ModelCall, View
+from jevgc_core.planning.admission import admit
+from jevgc_core.planning.advice import Advice, questions_for_jev
+from jevgc_core.planning.plan import make_plan
+from jevgc_core.planning.rules import revived_items
+from jevgc_core.planning.schedule import Due, Reason, collection_due
+from jevgc_core.planning.situation import Situation
+from jevgc_core.recall.questions import asked_about, best_passages
+from jevgc_core.recall.scope import original_of
+from jevgc_core.rendering.rewrites import admission_record, collection_record
+from jevgc_core.rendering.summary import Summarizer, SummaryRequest, ask_summarizer, checked_summary, summary_request
+from jevgc_core.settings import Settings
 from jevgc_core.stats import Tally, logger
-from jevgc_core.threads import Thread, Threads
-from jevgc_core.tiers import REVIVED_STEPS
-from jevgc_core.turn import Turn
-from jevgc_core.verdicts import Advice
+from jevgc_core.telemetry import CallEvent
 
-
-@dataclass
-class Request:
-    """What an entry point knows about the model call that is about to be made."""
-
-    messages: Sequence[Any]
-    thread: str | None = None
-    system: str = ""
-    """A system prompt that is not among the messages."""
-    tools: Sequence[Any] = ()
-    """Their schemas, as JSON data."""
-    budget: int | None = None
-    """In place of the setting."""
-    window: int | None = None
-    """The model's context window."""
-    format: Format | None = None
-    keeps_originals: bool = False
-    """The caller never hands a view back, so nothing need be stored for `restore`."""
-    overflowed: bool = False
-    """The provider refused the last view of these messages as too long."""
-    cache_lost: bool = False
-    """A rewrite is free, and all signed thinking is void. A change of tools or system prompt is seen without it."""
-    keep_thinking: bool = False
-    """The model does not tie its thinking to what came before."""
-    fills: bool = False
-    """The caller wants what fits to be shown: collect only when the budget forces it, and keep more."""
-    repeats: bool = False
-    """It stands in for the previous request, whose view was never answered, in the statistics."""
-    strict: bool = False
-    """Raise `InputError` for messages that cannot be read, rather than send them as they are."""
+AFTER_REFUSAL = 0.7
+"""The share of a prompt that is left after the provider has refused it as too long."""
+_MAX_DECISIONS = 2
 
 
 @dataclass(frozen=True)
-class View:
-    messages: list[Any]
-    tokens: int
-    """With the system prompt and the tool schemas."""
-    original_tokens: int
-    over_budget: bool = False
-    collected: bool = False
-    """Whether this call rewrote what was sent before."""
-    originals: Sequence[Any] = field(default=(), repr=False, compare=False)
-    sources: Sequence[int] = field(default=(), repr=False, compare=False)
-    """For each message, its index in `originals`. A message that is unchanged is the same object."""
+class _Questions:
+    """What a collection wants to know from outside before it is made."""
+
+    for_jev: Asking[Advice] | None
+    for_summarizer: SummaryRequest | None
 
 
-class CallEvent(NamedTuple):
-    """What an observer hears of each model call. It holds no content."""
-
-    started_ns: int
-    thread: str
-    tokens: int
-    original_tokens: int
-    collection: Record | None
-
-
-class Opened(NamedTuple):
-    """A history, restored if need be. System messages at either end are set aside, since they may change."""
-
-    layout: Layout
-    before: Sequence[Any]
-    raws: Sequence[Any]
-    after: Sequence[Any]
+@dataclass(frozen=True)
+class _Answers:
+    advice: Advice
+    summary: tuple[SummaryRequest, str] | None = None
 
 
 class Collector:
-    def __init__(self, settings: Settings, counter: Counter, judge: Judge) -> None:
-        self.settings, self.count, self.judge = settings, counter, judge
+    """Every entry point comes through here."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        count: TokenCounter,
+        judge: Judge,
+        *,
+        clock: Callable[[], float] = time.time,
+        summarizer: Summarizer | None = None,
+    ) -> None:
+        self.settings, self.count, self.judge = settings, count, judge
+        self.clock, self.summarizer = clock, summarizer
         self.tally = Tally()
         self.observers: list[Callable[[CallEvent], None]] = []
         self.store = Store(settings.store, settings.archive.max_content_bytes)
-        self.threads = Threads(self.store)
-        self._count_repeated = lru_cache(maxsize=64)(counter)
-        self._tools: list[tuple[list[Any], tuple[int, int, bool]]] = []
+        self.threads = ThreadCache(self.store)
+        self.meter = Meter(self.tally)
+        self._receipts: WeakKeyDictionary[Layout, Receipt] = WeakKeyDictionary()
+        self.preambles = PreambleMeter(count)
         try:
             self.store.open()
         except StoreFormatError:
@@ -104,175 +82,222 @@ class Collector:
         except StoreError as error:
             self.tally.failed("to use its store", error, expected=True)
 
-    def collect(self, request: Request) -> Flow[View]:
-        """No lock is held while Jev is asked: the call is simply made again with its answers."""
+    def collect(self, call: ModelCall, summarizer: Summarizer | None = None) -> Flow[View]:
+        """Give the view to send. No lock is held during a question: the call is simply made again with the answers."""
+        summarizer = summarizer or self.summarizer
         try:
-            outcome = self._attempt(request, None if self.judge.available else Advice())
-            if not isinstance(outcome, View):
-                outcome = self._attempt(request, (yield from outcome))
+            now = self.clock()
+            outcome = self._decide(call, now, None, wants_summary=summarizer is not None)
+            if isinstance(outcome, _Questions):
+                answers = yield from self._ask(outcome, summarizer, self.tariff_of(call))
+                outcome = self._decide(call, self.clock(), answers)
             assert isinstance(outcome, View)
             return outcome
         except Exception as error:
-            if request.strict and isinstance(error, InputError):
+            if call.strict and isinstance(error, InputError):
                 raise
             self.tally.failed("to collect", error)
-            messages = list(request.messages)
+            messages = list(call.messages)
             return View(messages, 0, 0, originals=messages, sources=range(len(messages)))
 
-    def open(
-        self, thread: Thread, messages: Sequence[Any], format: Format | None = None, *, exact: bool = False
-    ) -> Opened:
-        """With `exact`, a view that can no longer be restored is an error. Without, it stands as the history."""
-        format = format or format_of(messages)
-        before, raws, after = _split(format.unfold(messages), format)
-        self.guard(thread.sync)
-        layout = thread.branch(raws, format, self.count)
-        try:
-            shown = None  # during an outage, a view may have been collected as if it were the original
-            while layout is not shown and (originals := restored(thread, layout.history, raws)):
-                shown, raws, layout = layout, originals, thread.branch(originals, format, self.count)
-        except StoreError as error:
-            if exact:
-                raise
-            self.tally.failed("to restore a history", error, expected=True)
-        thread.catch_up(layout)
-        return Opened(layout, before, raws, after)
-
-    def guard(self, action: Callable[[], Any]) -> Any:
-        """Use the store, and go on from memory if it fails."""
-        try:
-            return action()
-        except StoreError as error:
-            self.tally.failed("to use its store", error, expected=True)
-            return None
-
-    def name_of(self, thread: object, messages: Sequence[Any], format: Format | None = None) -> str:
-        """A conversation without a name goes by its first words, which no collection changes."""
-        if thread is not None:
-            return str(thread)
-        read = (format or format_of(messages)).read
-        first = next((message.text for message in map(read, messages) if message.role == "user"), "")
-        return "unnamed-" + ref_of(first[:64].partition("\n")[0])
-
-    def _attempt(self, request: Request, advice: Advice | None) -> View | Flow[Advice]:
-        started, overflowed = time.time_ns(), request.overflowed
-        with self.threads.use(self.name_of(request.thread, request.messages, request.format)) as thread:
+    def _decide(
+        self, call: ModelCall, now: float, answers: _Answers | None, wants_summary: bool = False
+    ) -> View | _Questions:
+        started_ns = time.time_ns()
+        with self.threads.use(thread_name(call.thread, call.messages, call.codec)) as thread:
             try:
-                for _ in range(2):
-                    opened = self.open(thread, request.messages, request.format)
-                    turn, applied = self._turn(request, thread, opened), len(opened.layout.applied)
-                    strips = self.settings.thinking == "strip" and not request.keep_thinking
-                    decision = Decision(thread, turn, opened.raws, not request.keeps_originals, overflowed, strips)
-                    if asking := decision.make(advice):
-                        return asking
-                    if not self.guard(thread.save):
+                collection_before = None
+                for _ in range(_MAX_DECISIONS):
+                    # Read
+                    opened = self.open(thread, call)
+                    collection_before = collection_before or opened.layout.collection
+                    metered = MeteredCall(thread, opened, self.tariff_of(call), now)
+                    situation, preamble = self._situation(thread, call, opened, metered)
+
+                    # Admit
+                    if showings := admit(situation):
+                        self._record(thread, call, opened, admission_record(situation, showings))
+                    opened.layout.admitted = len(situation.history)
+
+                    # Plan
+                    due = collection_due(situation)
+                    found = asked_about(situation, thread.index, due.plan if due else None)
+
+                    # Ask
+                    if answers is None and (due or found):
+                        plan = due.plan if due else None
+                        for_jev = questions_for_jev(situation, plan, found) if self.judge.available else None
+                        for_summarizer = summary_request(situation, plan) if plan and wants_summary else None
+                        if for_jev or for_summarizer:
+                            return _Questions(for_jev, for_summarizer)
+                    answers = answers or _Answers(Advice())
+                    situation, due = _with_answers(situation, due, answers)
+                    passages = best_passages(situation, found, answers.advice.passage_scores)
+
+                    # Render and record
+                    if due or passages:
+                        reason, plan = due or (Reason.ASKED, None)
+                        record, listing = collection_record(situation, reason, plan, passages, len(thread.rehydrations))
+                        if record.first_edit < len(situation.history) or reason.is_always_recorded:
+                            self._record(thread, call, opened, record, listing)
+                    if not thread.has_unsaved or not self.tally.guard_store(thread.save):
                         break
                     # Another process wrote first, and its decision holds.
-                    advice, overflowed = advice or Advice(), False
-                return self._view(thread, turn, opened, applied, started, request.repeats or request.overflowed)
+                    call = replace(call, refused_as_too_long=False)
+                made = opened.layout.collection
+                collection = made if collection_before and made.id != collection_before.id else None
+                return self._view(thread, call, opened, situation, metered, preamble, collection, started_ns)
             except Exception:
                 thread.branches.clear()  # one may be half updated
                 raise
 
-    def _turn(self, request: Request, thread: Thread, opened: Opened) -> Turn:
-        layout, settings = opened.layout, self.settings
-        budget = request.budget or settings.budget_tokens or min(DEFAULT_BUDGET, (request.window or 1 << 30) // 2)
-        read = layout.history.format.read
-        systems = [request.system, *(read(raw).text for raw in (*opened.before, *opened.after))]
-        overhead = layout.history.system_tokens + sum(self._count_repeated(t) + FRAME_TOKENS for t in systems if t)
-        tools, tool_tokens, has_recall = self._measure_tools(request.tools)
-        preamble = hash((tools, *systems[: 1 + len(opened.before)]))
-        steps, last = len(layout.history.steps), layout.collection
-        revived = {ref: at for ref, at in last.revived.items() if steps - at <= REVIVED_STEPS}
-        revived.update((ref, steps) for ref in thread.rehydrations[last.wishes :] if ref in layout.history.items)
-        layout.budget = min(budget, last.ceiling or budget)
-        return Turn(
-            layout,
-            settings,
-            layout.budget,
-            overhead + tool_tokens,
-            settings.recall_tool_name if has_recall else None,
-            thread.pins,
-            revived,
-            fills=request.fills,
-            preamble=preamble,
-            cache_lost=request.cache_lost or layout.preamble not in (None, preamble),
+    def open(self, thread: Thread, call: ModelCall, *, exact: bool = False) -> Opened:
+        """Read a call's messages. With `exact`, a view that can no longer be restored is an error."""
+        self.tally.guard_store(thread.sync)
+        return open_history(thread, call.messages, call.codec, self.count, None if exact else self.tally)
+
+    def last_receipt(self, call: ModelCall) -> Receipt | None:
+        """Find how a call was counted, if this process prepared it."""
+        with self.tally.sparing("to find a prepared call"):
+            with self.threads.use(thread_name(call.thread, call.messages, call.codec)) as thread:
+                layout = self.open(thread, call).layout
+            receipt = self._receipts.get(layout)
+            if receipt and receipt.entry.anchor == layout.history.anchor(len(layout.history)):
+                return receipt
+        return None
+
+    def tariff_of(self, call: ModelCall) -> Tariff:
+        return tariff_for(
+            self.settings.model or call.model,
+            self.settings.prices,
+            cache_seconds=call.cache_seconds,
+            cache_minimum=call.cache_minimum,
+            window=call.window,
         )
 
-    def _measure_tools(self, tools: Sequence[Any]) -> tuple[int, int, bool]:
-        """Their hash, their tokens, and whether recall is among them. The same list is counted once."""
-        tools = list(tools)
-        for known, measure in self._tools:
-            if known == tools:
-                return measure
-        written = to_json(tools) if tools else ""
-        measure = (hash(written), self.count(written), f'"name": "{self.settings.recall_tool_name}"' in written)
-        self._tools = [(snapshot(tools), measure), *self._tools[:15]]
-        return measure
+    def _situation(
+        self, thread: Thread, call: ModelCall, opened: Opened, metered: MeteredCall
+    ) -> tuple[Situation, int]:
+        """Gather what planning needs to know, and give the hash of the preamble beside it."""
+        layout, history, settings = opened.layout, opened.layout.history, self.settings
+        note_thinking(thread, layout)
+        opening, closing = ([history.codec.read(raw).text for raw in raws] for raws in (opened.before, opened.after))
+        preamble = self.preambles.measure(history, [call.system, *opening], closing, call.tools)
 
-    def _view(self, thread: Thread, turn: Turn, opened: Opened, applied: int, started: int, repeats: bool) -> View:
-        layout, before, raws, after = opened
+        budget = int((call.budget or settings.budget_tokens or default_budget(metered.tariff)) / metered.safe_scale)
+        budget = min(budget, layout.collection.ceiling or budget)
+        if call.refused_as_too_long:
+            budget = int(min(budget, preamble.tokens + layout.total()) * AFTER_REFUSAL)
+        layout.budget = budget
+
+        offers_recall = (
+            settings.recall_tool_name in preamble.tool_names if call.offers_recall is None else call.offers_recall
+        )
+        user_has_spoken = history.newest_user_message >= layout.collection.history_length
+        situation = Situation(
+            layout=layout,
+            settings=settings,
+            tariff=metered.observed_tariff,
+            budget=budget,
+            overhead=preamble.tokens,
+            memo=thread.memo,
+            recall_tool=settings.recall_tool_name if offers_recall else None,
+            pins=thread.pins,
+            revived=revived_items(layout, thread.rehydrations),
+            verdicts={} if user_has_spoken else layout.verdicts,
+            summary=layout.collection.summary,
+            fill_budget=call.fill_budget,
+            strips_thinking=settings.thinking == "strip" and (call.refused_for_thinking or not call.keep_thinking),
+            refused=call.refused_as_too_long,
+            upgraded=thread.was_shown_by_format_1(layout),
+            preamble_changed=call.refused_for_thinking or metered.had_other_preamble(preamble.hash),
+            cache_expired=metered.cache_expired,
+        )
+        return situation, preamble.hash
+
+    def _ask(self, questions: _Questions, summarizer: Summarizer | None, tariff: Tariff) -> Flow[_Answers]:
+        answers = _Answers((yield from self.judge.answering(questions.for_jev)) if questions.for_jev else Advice())
+        if summarizer and (request := questions.for_summarizer):
+            with self.tally.sparing("to get a summary"):
+                text = yield from ask_summarizer(summarizer, request.prompt, self.settings.summarizer_deadline)
+                self.meter.count_summary(tariff, self.count(request.prompt), self.count(text))
+                answers = _Answers(answers.advice, (request, text))
+        return answers
+
+    def _record(
+        self,
+        thread: Thread,
+        call: ModelCall,
+        opened: Opened,
+        record: Admission | Collection,
+        listing: Original | None = None,
+    ) -> None:
+        """Apply a record, and hand it to the thread with every original that it hides."""
+        layout = opened.layout
+        sent_before, tokens_before = layout.sources() if isinstance(record, Collection) else (), layout.total()
+        layout.apply(record)
+        items = {move.ref: layout.history.items[move.ref] for move in record.moves}
+        originals = [original_of(item) for item in items.values() if not item.is_archived]
+        originals += [listing] if listing else []
+        if not call.keeps_originals:
+            view, replaced = make_restorable(thread, layout, record, opened.raws, sent_before)
+            record = replace(record, view=view)
+            originals.append(replaced)
+        if isinstance(record, Collection):
+            record = replace(record, tokens_after=record.tokens_before + layout.total() - tokens_before)
+        thread.add(record, originals)
+
+    def _view(
+        self,
+        thread: Thread,
+        call: ModelCall,
+        opened: Opened,
+        situation: Situation,
+        metered: MeteredCall,
+        preamble: int,
+        collection: Collection | None,
+        started_ns: int,
+    ) -> View:
+        layout, before, raws, after, _ = opened
         sources = layout.sources()
-        messages = [*before, *layout.render(raws, sources), *after]
-        tokens = turn.overhead + layout.total()
-        original = turn.overhead + layout.history.tokens - layout.history.system_tokens
-        over_budget = tokens > turn.budget
+        messages = layout.history.codec.pack([*before, *layout.render(raws, sources), *after])
+        replaced = call.instead_of.receipt if call.instead_of else None
+        receipt = metered.receipt(preamble, situation.overhead, collection, replaced)
+        self._receipts[layout] = receipt
+        over_budget = situation.tokens > situation.budget
+        self.meter.count_call(thread, receipt, over_budget, replaced)
+
+        tokens, original = receipt.entry.tokens, receipt.entry.original_tokens
+        if collection:
+            self.tally.add(collections=1, auto_recalls=min(collection.passages, 1))
+            logger.info(
+                "Collected a prompt of %d tokens to %d: %s", collection.tokens_before, tokens, collection.reason
+            )
         if over_budget and not thread.warned_over_budget:
             thread.warned_over_budget = True
             logger.warning(
                 "The prompt takes %d tokens, over the budget of %d: the system prompt and tool schemas (%d tokens), "
                 "the user's request, pins and the newest step cannot shrink.",
-                *(tokens, turn.budget, turn.overhead),
+                *(situation.tokens, situation.budget, situation.overhead),
             )
-        collection = next(
-            (r for r in layout.applied[applied:] if r.kind == "collection" and r.length == len(raws)), None
-        )
-        self._count_call(turn, tokens, original, collection, repeats)
         for observer in self.observers:
-            try:
-                observer(CallEvent(started, thread.name, tokens, original, collection))
-            except Exception as error:
-                self.tally.failed("in an observer", error)
+            with self.tally.sparing("in an observer"):
+                observer(CallEvent(started_ns, thread.name, tokens, original, over_budget, collection))
+
+        originals: Sequence[Any] = raws
         if before or after:
             end = len(before) + len(raws)
             sources = [*range(len(before)), *map(len(before).__add__, sources), *range(end, end + len(after))]
-            raws = [*before, *raws, *after]
-        return View(messages, tokens, original, over_budget, collection is not None, raws, sources)
-
-    def _count_call(self, turn: Turn, tokens: int, original: int, collection: Record | None, repeats: bool) -> None:
-        layout, prices = turn.layout, self.settings.prices
-        last = layout.last_call
-        cached, cached_without = last.get("tokens_sent", 0), last.get("tokens_original", 0)
-        if repeats:
-            self.tally.add(**{name: -amount for name, amount in last.items()})
-            cached, cached_without = last.get("cache_read_estimate", 0), min(cached_without, original)
-        if turn.cache_lost:
-            cached = 0
-        if collection:
-            edit = layout.first_edit(collection)
-            cached = min(cached, turn.overhead + sum(layout.size(step) for step in layout.live if step.end <= edit))
-            self.tally.add(collections=1, auto_recalls=bool(collection.recalled and layout.live[-1].spoken))
-        cached = min(cached, tokens) if cached >= prices.cache_minimum else 0
-        without = prices.bill(original, min(cached_without, original))
-        layout.preamble = turn.preamble
-        layout.last_call = {
-            "calls": 1,
-            "over_budget": tokens > turn.budget,
-            "tokens_original": original,
-            "tokens_sent": tokens,
-            "tokens_saved_estimate": original - tokens,
-            "bill_estimate": prices.bill(tokens, cached),
-            "bill_without_estimate": last.get("bill_without_estimate", without) if repeats else without,
-            "cache_read_estimate": cached,
-            "cache_write_estimate": tokens - cached,
-        }
-        self.tally.add(**layout.last_call)
+            originals = [*before, *raws, *after]
+        return View(messages, tokens, original, over_budget, collection is not None, originals, sources, receipt)
 
 
-def _split(raws: Sequence[Any], format: Format) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
-    start, end = 0, len(raws)
-    while start < end and format.is_system(raws[start]):
-        start += 1
-    while start < end and format.is_system(raws[end - 1]):
-        end -= 1
-    return raws[:start], raws[start:end], raws[end:]
+def _with_answers(situation: Situation, due: Due | None, answers: _Answers) -> tuple[Situation, Due | None]:
+    """Plan again with what Jev and the summarizer have said."""
+    if not (due and due.plan and (answers.advice.verdicts or answers.summary)):
+        return situation, due
+    summary: Summary | None = situation.summary
+    if answers.summary and not due.plan.start:
+        summary = checked_summary(situation, *answers.summary)
+    situation = replace(situation, verdicts={**situation.verdicts, **answers.advice.verdicts}, summary=summary)
+    return situation, Due(due.reason, make_plan(situation, due.plan.start))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jevgc_core.errors import InputError
-from jevgc_core.formats import format_of
+from jevgc_core.messages import codec_of
 
 MIB = 2**20
 MAX_FILE_BYTES = 128 * MIB
@@ -34,7 +34,7 @@ def check_depth(data: Any) -> None:
 
 def check_history(messages: Sequence[Any]) -> None:
     """Raise `InputError` unless `messages` can be read and is within the limits."""
-    read = format_of(messages).read
+    read = codec_of(messages).read
     if len(messages) > MAX_MESSAGES:
         raise InputError(f"it has more than the limit of {MAX_MESSAGES:,} messages")
     for number, raw in enumerate(messages, 1):

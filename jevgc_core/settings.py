@@ -16,13 +16,13 @@ from jevgc_core.errors import SettingsError
 from jevgc_core.jev import JevSettings
 
 DEFAULT_BUDGET = 100_000
-PRICE_PRESETS = {
-    "anthropic": (0.1, 1.25),
-    "anthropic-1h": (0.1, 2.0),
-    "anthropic-5.5": (0.05, 1.25),
-    "openai": (0.1, 1.25),
-    "free-writes": (0.1, 1.0),
-    "no-cache": (1.0, 1.0),
+PRICE_PRESETS: dict[str, dict[str, float]] = {
+    "anthropic": {"cache_read": 0.1, "cache_write": 1.25},
+    "anthropic-1h": {"cache_read": 0.1, "cache_write": 2.0, "cache_seconds": 3600},
+    "anthropic-5.5": {"cache_read": 0.05, "cache_write": 1.25},
+    "openai": {"cache_read": 0.1, "cache_write": 1.25, "cache_seconds": 1800},
+    "free-writes": {"cache_read": 0.1, "cache_write": 1.0},
+    "no-cache": {"cache_read": 1.0, "cache_write": 1.0},
 }
 # Text copied from a web page has no-break spaces in its indents and after its colons. YAML takes them for letters.
 _SPACING = re.compile(r"(?:^|(?<=:))[ \xa0]+", re.MULTILINE)
@@ -38,10 +38,7 @@ class Prices(_Section):
     cache_read: float = Field(default=0.1, ge=0, le=1)
     cache_write: float = Field(default=1.25, ge=1, le=10)
     cache_minimum: int = Field(default=1024, ge=0)
-
-    def bill(self, tokens: float, cached: float) -> float:
-        cached = cached if cached >= self.cache_minimum else 0
-        return self.cache_read * cached + self.cache_write * (tokens - cached)
+    cache_seconds: float = Field(default=300, gt=0)
 
 
 class ArchiveSettings(_Section):
@@ -55,6 +52,8 @@ class Settings(BaseSettings):
 
     budget_tokens: int | None = Field(default=None, ge=100)
     store: str | None = Field(default=None, min_length=1, repr=False)  # a URL may hold a password
+    model: str | None = Field(default=None, min_length=1)
+    summarizer_deadline: float = Field(default=30, gt=0, allow_inf_nan=False)
     relevance_keep_threshold: float = Field(default=0.7, ge=0, le=1)
     recall_tool_name: str = Field(default="recall", pattern=r"^[A-Za-z0-9_-]{1,64}$")
     auto_recall: bool = True
@@ -83,7 +82,7 @@ def _preset(prices: Any) -> Any:
     if not isinstance(prices, str):
         return prices
     if prices in PRICE_PRESETS:
-        return dict(zip(("cache_read", "cache_write"), PRICE_PRESETS[prices], strict=True))
+        return dict(PRICE_PRESETS[prices])
     return json.loads(prices) if prices.startswith("{") else prices
 
 

@@ -3,10 +3,14 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
+
+from jevgc_core.errors import StoreError
+
+T = TypeVar("T")
 
 logger = logging.getLogger("jevgc")
 
@@ -38,6 +42,11 @@ class Stats(_ByKey):
     """As the provider billed them, cached ones included."""
     provider_cache_read_tokens: int = 0
     provider_cache_write_tokens: int = 0
+    usd: float | None = None
+    """What the input has cost, by reported usage where there is any. None where the model's prices are unknown."""
+    usd_without: float | None = None
+    """What it would have cost to send the whole history each time, with the cache in use."""
+    summaries: int = 0
     spans: int = 0
     spans_dropped: int = 0
     """Lost to a full queue."""
@@ -88,6 +97,14 @@ class Tally:
             yield
         except Exception as error:
             self.failed(doing, error)
+
+    def guard_store(self, action: Callable[[], T]) -> T | None:
+        """Use the store, and go on from memory if it fails."""
+        try:
+            return action()
+        except StoreError as error:
+            self.failed("to use its store", error, expected=True)
+            return None
 
     def failed(self, doing: str, error: Exception, *, expected: bool = False) -> None:
         """Count a failure that the agent is spared, and log the first of its kind."""

@@ -1,16 +1,28 @@
 """Spans and metrics about our own work. They hold counts and fixed words, never content."""
 
 from functools import cache
+from typing import NamedTuple
 
 from opentelemetry import metrics, trace
 
-from jevgc_core.collector import CallEvent
+from jevgc_core.conversation.opening import UNNAMED
+from jevgc_core.conversation.records import Collection, Tier
 from jevgc_core.jev import RequestRecord
-from jevgc_core.records import Tier
 
 SCOPE = "jevgc"
 _TOKEN_BUCKETS = [250 * 2**power for power in range(15)]
 _SECOND_BUCKETS = [0.01 * 2**power for power in range(10)]
+
+
+class CallEvent(NamedTuple):
+    """What an observer hears of each model call."""
+
+    started_ns: int
+    thread: str
+    tokens: int
+    original_tokens: int
+    over_budget: bool
+    collection: Collection | None
 
 
 class _Instruments:
@@ -56,13 +68,13 @@ class Telemetry:
         self._instruments.collections.add(1, {"jevgc.reason": record.reason})
         attributes: dict[str, str | int] = {
             "jevgc.reason": record.reason,
-            "jevgc.tokens.before": record.tokens[0],
+            "jevgc.tokens.before": record.tokens_before,
             "jevgc.tokens.after": event.tokens,
             "jevgc.tokens.original": event.original_tokens,
-            "jevgc.passages_recalled": len(record.recalled),
+            "jevgc.passages_recalled": record.passages,
             **{f"jevgc.moved.{tier}": sum(move.after == tier for move in record.moves) for tier in Tier},
         }
-        if not event.thread.startswith("unnamed-"):  # the conventions forbid an id that is made up
+        if not event.thread.startswith(UNNAMED):  # the conventions forbid an id that is made up
             attributes["gen_ai.conversation.id"] = event.thread
         self._tracer.start_span("jevgc.collect", attributes=attributes, start_time=event.started_ns).end()
 

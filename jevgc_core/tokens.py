@@ -156,3 +156,8 @@ def _window_prices() -> NDArray[np.int8]:
 @cache
 def _character_prices() -> bytes:
     return bytes(character_table(_prices()[WINDOW_SLOTS:]))
+
+
+def size_words(tokens: int) -> str:
+    """Write a size as the model is told it."""
+    return f"{tokens} tokens" if tokens < 1000 else f"{tokens / 1000:.1f}k tokens"

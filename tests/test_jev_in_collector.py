@@ -155,9 +155,12 @@ def test_no_answer_breaks_a_promise(new_gc, noul):
     assert set(texts(chat.messages, "result")) <= within_reach
 
 
+PONTOONS = ("alder", "birch", "cedar", "larch", "maple")
+
+
 def asking_about_berths(gc):
     """Five hidden results match alike. Gives the order of a search, and the prompt after a question."""
-    berths = [f"{log(n + 100, 8)}\nThe Aurora moors at pontoon P{n}7\n{log(n + 200, 8)}" for n in range(5)]
+    berths = [f"{log(n + 100, 8)}\nThe Aurora moors at pontoon {PONTOONS[n]}\n{log(n + 200, 8)}" for n in range(5)]
     work(gc, chat := Chat(), [*berths, *RESULTS])
     found = [berths.index(gc.recall(entry.span_id, thread="t")) for entry in gc.search_cold("Aurora pontoon", "t")]
     return found, shown(gc.collect(chat.turn("Done.", "Which pontoon does the Aurora moor at?").messages, "t").messages)
@@ -166,12 +169,12 @@ def asking_about_berths(gc):
 def test_jev_reorders_the_shortlist_of_a_search_and_of_automatic_recall(new_gc):
     local, _ = asking_about_berths(new_gc())
     for best in (local[-1], local[-2]):
-        marker = f"P{best}7"
+        marker = PONTOONS[best]
         with FakeJev(noul=lambda s, q, marker=marker: liking(marker)(s, q) if "query" in s else 0.5) as jev:
             found, prompt = asking_about_berths(gc := new_gc(jev))
         assert found == [best, *(n for n in local if n != best)]
         assert gc.stats().auto_recalls == 1
-        assert prompt.partition("[Recalled")[2].partition("pontoon ")[2].startswith(marker)
+        assert marker in prompt.partition("[Brought back")[2]
 
 
 @pytest.mark.parametrize("mode", BROKEN_MODES)

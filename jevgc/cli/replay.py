@@ -14,8 +14,8 @@ from jevgc_core.errors import InputError, SettingsError, needs_extra
 if TYPE_CHECKING:
     from jevgc_core.jev import Judge
     from jevgc_core.replay import Replay
+    from jevgc_core.replay.transcripts import Transcript
     from jevgc_core.settings import Settings
-    from jevgc_core.transcripts import Transcript
 
 
 @click.command(short_help="Show what jev-gc would have saved on recorded runs.")
@@ -90,7 +90,7 @@ def _judge(settings: "Settings") -> "Judge":
 def _read(files: Sequence[str], sample: bool, errors: list[str]) -> Iterator[tuple[str, list["Transcript"]]]:
     """One file at a time. One that cannot be read is reported, and does not stop the others."""
     from jevgc.demo import sample_run
-    from jevgc_core.transcripts import load_transcripts, read_transcripts
+    from jevgc_core.replay.transcripts import load_transcripts, read_transcripts
 
     if sample:
         yield "sample", [sample_run()]

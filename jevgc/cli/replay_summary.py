@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from jevgc.cli.output import clipped, counted, echo_table, notice
+from jevgc_core.conversation.records import Collection
 from jevgc_core.jev import Judge
 from jevgc_core.replay import Replay
 from jevgc_core.settings import Settings
@@ -65,7 +66,7 @@ def echo_summary(summary: Row) -> None:
 
 def _figures(run: Replay) -> Row:
     counts = {
-        "collections": sum(record.kind == "collection" for record in run.records),
+        "collections": sum(isinstance(record, Collection) for record in run.records),
         "over_budget": run.over_budget,
         "failures": run.failures,
     }
@@ -81,7 +82,7 @@ def _total(rows: Sequence[Row]) -> Row:
 
 
 def _moves(run: Replay) -> set[tuple[str, str, int]]:
-    return {(move.ref, move.after, record.length) for record in run.records for move in record.moves}
+    return {(move.ref, move.after, record.history_length) for record in run.records for move in record.moves}
 
 
 def _line(name: str, row: Row) -> list[object]:

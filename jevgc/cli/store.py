@@ -50,19 +50,27 @@ def show(thread: str, ref: str | None, html: Path | None, store: str | None, con
     if ref:
         _echo_original(archive, thread, ref, as_json)
         return
-    records = archive.records(thread)
+    from jevgc_core.conversation.records import Collection, Recall, RetiredRewrite, Rewrite
+    from jevgc_core.conversation.thread import read_records
+
+    records = read_records(archive.records(thread), archive)
     if html:
         with needs_extra("web"):
             from jevgc.web.pages import report_page
         write_page(html, report_page([report_of_thread(thread, records, archive, options.settings_of(config))]))
     collections = [
-        {"time": _when(r.created), "history_length": r.length, "reason": r.reason}
-        | {"tokens_before": r.tokens[0], "tokens_after": r.tokens[1]}
+        {"time": _when(r.created), "history_length": r.history_length, "reason": r.reason}
+        | {"tokens_before": r.tokens_before, "tokens_after": r.tokens_after}
         for r in records
-        if r.kind == "collection"
+        if isinstance(r, (Collection, RetiredRewrite)) and r.reason
     ]
-    moves = [{"history_length": r.length, **move._asdict()} for r in records for move in r.moves]
-    recalls = [record.ref for record in records if record.kind == "recall"]
+    moves = [
+        {"history_length": r.history_length, **move._asdict()}
+        for r in records
+        if isinstance(r, Rewrite)
+        for move in r.moves
+    ]
+    recalls = [record.ref for record in records if isinstance(record, Recall)]
     if as_json:
         echo_json({"thread": thread, "collections": collections, "transitions": moves, "recalls": recalls})
     elif not html:
@@ -80,7 +88,12 @@ def show(thread: str, ref: str | None, html: Path | None, store: str | None, con
 def forget(names: tuple[str, ...], store: str | None, config: str | None, as_json: bool) -> None:
     """Delete all that is stored of each THREAD. If one is unknown, none is deleted."""
     archive = _open(store, config)
-    _delete(archive, _require(archive, names), as_json)
+    try:
+        doomed = _require(archive, names)
+    except InputError:
+        archive.forget()  # an earlier try may have deleted the threads, and left copies in the file
+        raise
+    _delete(archive, doomed, as_json)
 
 
 def _seconds(_context: click.Context, _option: click.Parameter, age: str) -> float:
@@ -130,8 +143,7 @@ def _require(store: "Store", names: Sequence[str]) -> list["ThreadSummary"]:
 
 
 def _delete(store: "Store", doomed: list["ThreadSummary"], as_json: bool) -> None:
-    for summary in doomed:
-        store.forget(summary.thread)
+    store.forget(*(summary.thread for summary in doomed))
     _echo_threads(doomed, as_json)
     notice(f"Deleted {counted(len(doomed), 'thread')}, with {sum(one.bytes for one in doomed):,} bytes of content.")
 
@@ -145,7 +157,7 @@ def _echo_threads(found: list["ThreadSummary"], as_json: bool) -> None:
 
 
 def _echo_original(store: "Store", thread: str, ref: str, as_json: bool) -> None:
-    from jevgc_core.chat import encode
+    from jevgc_core.messages import encode
 
     original = store.originals(thread, [ref]).get(ref)
     if original is None or original.kind == "messages":

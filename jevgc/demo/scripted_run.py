@@ -4,7 +4,7 @@ import json
 from random import Random
 from typing import Any
 
-from jevgc_core.transcripts import Transcript
+from jevgc_core.replay.transcripts import Transcript
 
 _CITIES = ("Rotterdam", "Lyon", "Porto", "Gdansk", "Turin", "Malmo", "Graz", "Ghent")
 _GOODS = ("kettle", "desk lamp", "wool throw", "chef's knife", "planter", "wall clock", "doormat", "teapot")

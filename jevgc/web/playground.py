@@ -20,15 +20,15 @@ from jevgc.demo import SAMPLE_BUDGET, SAMPLE_REQUESTS, sample_run
 from jevgc.web.pages import clipped, playground_page, report_page
 from jevgc.web.report import report_of_replay
 from jevgc.web.serving import TOO_LARGE, Guard
-from jevgc_core.compaction import compact_history
+from jevgc_core.digest.compaction import compact_history
 from jevgc_core.errors import InputError
-from jevgc_core.formats import PLAIN
 from jevgc_core.limits import MAX_REQUEST_BYTES, check_query
+from jevgc_core.messages import PLAIN
+from jevgc_core.messages.calls import describe
 from jevgc_core.replay import replay
-from jevgc_core.rules import describe
+from jevgc_core.replay.transcripts import Transcript, parse_transcripts
 from jevgc_core.search.engine import JevSearch
 from jevgc_core.settings import Settings
-from jevgc_core.transcripts import Transcript, parse_transcripts
 
 _HEADERS = {
     "Cache-Control": "no-store",

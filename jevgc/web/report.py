@@ -6,16 +6,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jevgc_core.archive.store import Original
-from jevgc_core.excerpts import dense
-from jevgc_core.history import TEXT
-from jevgc_core.lookup import original_of
-from jevgc_core.records import Change, Move, Record, Tier
+from jevgc_core.conversation import records
+from jevgc_core.conversation.records import Move, Page, Rewrite, Tier
+from jevgc_core.digest import dense
+from jevgc_core.recall.scope import original_of
 from jevgc_core.replay import Replay
+from jevgc_core.tokens import estimate_tokens
 
 _LEDGER_ENTRY = re.compile(r"\n(?=\d+\. )")
-
-Pages = dict[int, Change]
-"""The pages of the ledger, by the step that carries each."""
 
 
 class Point(NamedTuple):
@@ -101,46 +99,45 @@ def assemble(
     budget: int | None,
     points: list[Point],
     regrets: list[Regret],
-    placed: Sequence[tuple[int, Record]],
+    placed: Sequence[tuple[int, Rewrite]],
     originals: Mapping[str, Original],
 ) -> Report:
     """`placed` is each record with its place on the axis."""
     items: dict[str, ShownItem] = {}
-    pages: Pages = {}
+    collections: list[Collection] = []
+    pages: list[Page] = []
     for at, record in placed:
-        pages = pages_after(record, pages)
-        newest = pages[record.host].text if record.host in pages else ""
-        entries = _LEDGER_ENTRY.split(newest)[1:]
-        stand_ins = stand_ins_of(record)
+        entries = []
+        if isinstance(record, records.Collection):
+            pages = _pages_after(record, pages)
+            entries = [entry for page in record.pages for entry in _LEDGER_ENTRY.split(page.text)[1:]]
+        if isinstance(record, (records.Collection, records.RetiredRewrite)) and record.reason:
+            collections.append(Collection(at, record.tokens_before, record.tokens_after, record.reason))
+        changes = {change.ref: change for change in record.changes}
         for move in record.moves:
             item = items.setdefault(move.ref, ShownItem(originals.get(move.ref) or Original(move.ref, "")))
             item.moves.append((at, move))
             if move.after == Tier.COLD:
                 item.entry = next((entry for entry in entries if move.ref in entry), "")
-            elif move.ref in stand_ins:
-                item.digest = stand_ins[move.ref]
-            elif record.kind == "admission":
-                item.digest = dense(item.original.text)
-    collections = [Collection(at, *r.tokens, r.reason) for at, r in placed if r.kind == "collection"]
-    ledger = "\n\n".join(pages[host].text for host in sorted(pages))
-    return Report(name, live, budget, points, collections, regrets, items, ledger)
+            elif change := changes.get(move.ref):
+                item.digest = dense(item.original.text) if change.form == "dense" else change.text
+    return Report(name, live, budget, points, collections, regrets, items, "\n\n".join(page.text for page in pages))
 
 
-def pages_after(record: Record, pages: Pages) -> Pages:
-    rewritten, gone = {change[:2] for change in record.changes}, set(record.gone)
-    pages = {host: page for host, page in pages.items() if host not in gone and page[:2] not in rewritten}
-    written = [change for change in record.changes if change.how == "ledger"]
-    if written and record.host is not None:
-        pages[record.host] = max(written, key=lambda change: len(change.text))  # the others only point to it
-    return pages
+def stand_in_tokens(rewrites: Sequence[Rewrite]) -> dict[str, tuple[int, int]]:
+    """Give the tokens of the digests and of the ledger after each collection, by its id."""
+    sizes: dict[str, tuple[int, int]] = {}
+    digests: dict[str, int] = {}
+    pages: list[Page] = []
+    for record in rewrites:
+        for move in record.moves:
+            digests.pop(move.ref, None)
+        digests.update({c.ref: estimate_tokens(c.text) for c in record.changes if c.form == "excerpts"})
+        if isinstance(record, records.Collection):
+            pages = _pages_after(record, pages)
+            sizes[record.id] = sum(digests.values()), sum(estimate_tokens(page.text) for page in pages)
+    return sizes
 
 
-def stand_ins_of(record: Record) -> dict[str, str]:
-    """The digests that a record puts in place, by ref. A change names its item only in the marker of its text."""
-    marked = [(_marker(change), change.text) for change in record.changes if change.how in ("digest", "paged", "twin")]
-    moved = (move.ref for move in record.moves if move.after != Tier.COLD)
-    return {ref: text for ref in moved for marker, text in marked if ref in marker}
-
-
-def _marker(change: Change) -> str:
-    return change.text if change.slot == TEXT else change.text.partition("\n")[0]
+def _pages_after(record: records.Collection, pages: list[Page]) -> list[Page]:
+    return [*(page for page in pages if page.first_step < record.start), *record.pages]

@@ -23,6 +23,7 @@ from sqlalchemy import (
     tuple_,
 )
 
+from jevgc_core.archive.format_1 import upgraded_record
 from jevgc_core.errors import StoreFormatError
 
 metadata = MetaData()
@@ -94,6 +95,19 @@ def _upgrade_to_format_2(connection: Connection) -> None:
     _refuse_records_of_format_1(connection)
     _add_checksums(connection)
     forgotten.create(connection)
+    _rewrite_records(connection)
+
+
+def _rewrite_records(connection: Connection) -> None:
+    key = (records.c.thread, records.c.seq)
+    batch = select(*key, records.c.body).order_by(*key).limit(BATCH_ROWS)
+    rewrite = records.update().where(records.c.thread == bindparam("name"), records.c.seq == bindparam("number"))
+    rows = connection.execute(batch).all()
+    while rows:
+        connection.execute(
+            rewrite, [{"name": name, "number": seq, "body": upgraded_record(body)} for name, seq, body in rows]
+        )
+        rows = connection.execute(batch.where(tuple_(*key) > tuple(rows[-1][:2]))).all()
 
 
 def _refuse_records_of_format_1(connection: Connection) -> None:

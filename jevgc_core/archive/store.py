@@ -12,10 +12,9 @@ from jevgc_core.archive.index import keywords
 from jevgc_core.archive.schema import checksum, forgotten, originals, records
 from jevgc_core.archive.statements import IS_RETAINED, IS_TEXT, RETAINED_BYTES, Statements
 from jevgc_core.archive.urls import database_for
-from jevgc_core.chat import decode, encode
+from jevgc_core.digest import digest
 from jevgc_core.errors import StoreError
-from jevgc_core.excerpts import digest
-from jevgc_core.records import Record
+from jevgc_core.messages import decode, encode
 from jevgc_core.tokens import estimate_tokens
 
 RELEASED_KEYWORDS = 200
@@ -39,6 +38,12 @@ class Original(NamedTuple):
     kind: OriginalKind = "text"
     keywords: str | None = None
     """Set once the content has been released. `text` is then only its digest."""
+
+
+class StoredRecord(NamedTuple):
+    id: str
+    created: float
+    body: str
 
 
 class ThreadSummary(NamedTuple):
@@ -67,20 +72,17 @@ class Store:
         """The number and id of the thread's last record."""
         return self.database.fetch_one(self._sql.newest_sql, {"name": _key(thread)}) or (0, "")
 
-    def records(self, thread: str, start: int = 1) -> list[Record]:
-        query = select(records.c.body).where(records.c.thread == _key(thread), records.c.seq >= start)
+    def records(self, thread: str, start: int = 1) -> list[StoredRecord]:
+        query = select(records.c.id, records.c.created, records.c.body).order_by(records.c.seq)
         with self.database.read() as connection:
-            bodies = connection.scalars(query.order_by(records.c.seq)).all()
-        try:
-            return [Record.loads(body) for body in bodies]
-        except (ValueError, TypeError) as error:
-            raise StoreError(f"The store {self.database.name} holds a damaged record: {error}") from error
+            rows = connection.execute(query.where(records.c.thread == _key(thread), records.c.seq >= start))
+            return [StoredRecord(*row) for row in rows]
 
     def append(
         self,
         thread: str,
         after: tuple[int, str],
-        new: Sequence[Record],
+        new: Sequence[StoredRecord],
         texts: Collection[Original],
         *,
         held_since: float | None = None,
@@ -92,7 +94,7 @@ class Store:
         """
         name = _key(thread)
         record_rows = [
-            {"thread": name, "seq": seq, "id": record.id, "created": record.created, "body": record.dumps()}
+            {"thread": name, "seq": seq, "id": record.id, "created": record.created, "body": record.body}
             for seq, record in enumerate(new, after[0] + 1)
         ]
         original_rows = [_row_of(name, original) for original in {text.ref: text for text in texts}.values()]

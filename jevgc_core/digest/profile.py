@@ -9,7 +9,7 @@ from typing import Any
 
 from jevgc_core.digest.dense import spell, spell_key
 from jevgc_core.digest.words import Focus
-from jevgc_core.search.text import terms
+from jevgc_core.terms import terms
 
 MAX_COLUMNS = 40
 FEW_VALUES = 12

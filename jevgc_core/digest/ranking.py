@@ -8,7 +8,7 @@ from itertools import islice
 
 from jevgc_core.digest.outline import Outline
 from jevgc_core.digest.words import Finder, Focus, values_in
-from jevgc_core.search.text import terms
+from jevgc_core.terms import terms
 
 ALARMS = dict.fromkeys(terms("error failed fatal exception panic critical traceback warning"), 0.5)
 SEARCHED_CHARS = 30_000_000  # over all terms, so that a larger text is searched for fewer

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate, islice, repeat
 
 from jevgc_core.digest.terminal import strip_terminal_codes
-from jevgc_core.search.text import terms
+from jevgc_core.terms import terms
 
 BLOCK_PIECES = 2000  # searched at a time, so that no one call keeps other threads waiting
 WHOLE_STEM = 5  # a stem of this many letters counts inside a longer name too

@@ -1,7 +1,7 @@
 """Asking Jev typed questions, in a way that cannot hurt the agent."""
 
 from jevgc_core.jev.health import JevStats, RequestRecord
-from jevgc_core.jev.judge import Flow, Judge
+from jevgc_core.jev.judge import Asking, Judge
 from jevgc_core.jev.protocol import (
     Answer,
     Ask,
@@ -24,9 +24,9 @@ from jevgc_core.jev.sizing import jev_tokens
 __all__ = [
     "Answer",
     "Ask",
+    "Asking",
     "Choice",
     "ChoiceAnswer",
-    "Flow",
     "JevClient",
     "JevError",
     "JevSettings",

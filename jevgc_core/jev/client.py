@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import logging
-import os
 from collections.abc import Mapping
 
 import httpx
@@ -75,7 +74,7 @@ class HttpClient:
         # A bare Request takes no cookie from the pool, which all routes share.
         request = httpx.Request("POST", self.route.url, headers=headers, content=content)
         request.extensions["timeout"] = httpx.Timeout(2 * self.settings.deadline).as_dict()
-        response = await _pool(os.getpid()).send(request, stream=True, follow_redirects=False)
+        response = await _pool(asyncio.get_running_loop()).send(request, stream=True, follow_redirects=False)
         body = bytearray()
         try:
             async for chunk in response.aiter_bytes():
@@ -88,8 +87,8 @@ class HttpClient:
 
 
 @functools.cache
-def _pool(pid: int) -> httpx.AsyncClient:
-    """The connections of one process: a forked worker must not write to its parent's sockets."""
+def _pool(loop: asyncio.AbstractEventLoop) -> httpx.AsyncClient:
+    """Give one event loop's connections. A forked worker has its own loop, and must not use its parent's sockets."""
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepalive_expiry=60)
     return httpx.AsyncClient(limits=limits)
 

@@ -1,12 +1,13 @@
-"""Driving flows: generators that hand out questions and are sent the answers."""
+"""Answering a generator that hands out questions for Jev."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import TypeVar
 
+from jevgc_core import flows
+from jevgc_core.flows import Flow, Wait
 from jevgc_core.jev.background import on_own_thread, on_shared_loop
 from jevgc_core.jev.health import Health, JevStats, RequestRecord
 from jevgc_core.jev.masking import mask
@@ -17,22 +18,17 @@ from jevgc_core.jev.sizing import fit, rewrite, shrink
 
 T = TypeVar("T")
 
-Flow = Generator[Ask, Reply | None, T]
+Asking = Generator[Ask, Reply | None, T]
 """Yields an `Ask` and is sent its `Reply`, or None when Jev gave no answer."""
 
 _Call = Callable[[JevClient, Ask], Awaitable[Reply]]
 _MAX_SHRINKS = 4
 
 
-@dataclass(frozen=True)
-class _Done(Generic[T]):
-    value: T
-
-
 class Judge:
-    """Stands between a flow and a client, so that no client can raise, stall or be sent a secret.
+    """Stands between such a generator and a client, so that no client can raise, stall or be sent a secret.
 
-    All the waits of one flow share `settings.deadline`. The flow's own work does not count against it.
+    All the waits of one generator share `settings.deadline`. Its own work does not count against it.
     """
 
     def __init__(
@@ -60,45 +56,31 @@ class Judge:
     def stats(self) -> JevStats:
         return self._health.stats
 
-    def run(self, flow: Flow[T]) -> T:
-        """Run `flow` to its end. Only the flow's own errors are raised."""
-        with closing(flow):
-            seconds_left, reply = self._deadline, None
-            while not isinstance(step := self._advance(flow, reply, seconds_left), _Done):
-                reply, seconds_left = on_shared_loop(self._answer(step, _call_sync, seconds_left)).result()
-            return step.value
+    def run(self, asking: Asking[T]) -> T:
+        """Run `asking` to its end. Only its own errors are raised."""
+        return flows.run(self.answering(asking))
 
-    async def arun(self, flow: Flow[T], offload: bool = False) -> T:
-        """Like `run`. With `offload`, the flow's own code runs in a thread; waiting on Jev never holds one."""
+    async def arun(self, asking: Asking[T]) -> T:
+        return await flows.arun(self.answering(asking))
+
+    def answering(self, asking: Asking[T]) -> Flow[T]:
+        """Turn each of the questions into a wait for Jev."""
         seconds_left, reply = self._deadline, None
-        working: asyncio.Future[list[Ask] | _Done[T]] | None = None
-        try:
+        with closing(asking):
             while True:
-                if offload:
-                    working = asyncio.ensure_future(asyncio.to_thread(self._advance, flow, reply, seconds_left))
-                    step = await asyncio.shield(working)
-                else:
-                    step = self._advance(flow, reply, seconds_left)
-                if isinstance(step, _Done):
-                    return step.value
-                reply, seconds_left = await self._answer(step, _call_async, seconds_left)
-        finally:
-            if working and not working.done():
-                # Cancelled while a thread is inside the generator, which cannot be closed until it comes out.
-                working.add_done_callback(lambda task: None if task.cancelled() else flow.close())
-            elif not (working and working.cancelled()):
-                flow.close()
+                try:
+                    ask = asking.send(reply)
+                except StopIteration as stop:
+                    return stop.value  # type: ignore[no-any-return]
+                reply = None
+                if self.available and seconds_left > 0 and (requests := self._prepare(ask)):
+                    reply, seconds_left = yield self._wait_for(requests, seconds_left)
 
-    def _advance(self, flow: Flow[T], reply: Reply | None, seconds_left: float) -> list[Ask] | _Done[T]:
-        """Run the flow until it ends, or has something to send."""
-        while True:
-            try:
-                ask = flow.send(reply)
-            except StopIteration as stop:
-                return _Done(stop.value)
-            if self.available and seconds_left > 0 and (requests := self._prepare(ask)):
-                return requests
-            reply = None
+    def _wait_for(self, requests: list[Ask], seconds_left: float) -> Wait:
+        return Wait(
+            lambda: on_shared_loop(self._answer(requests, _call_sync, seconds_left)).result(),
+            lambda: self._answer(requests, _call_async, seconds_left),
+        )
 
     def _prepare(self, ask: Ask) -> list[Ask]:
         key = self.route.api_key.get_secret_value() if self.route and self.route.api_key else ""

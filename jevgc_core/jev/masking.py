@@ -37,6 +37,7 @@ _PATTERNS = [
         ("AKIA ASIA eyJ SG.", r"(?a)(\\[nrt]|\b)(?:(?:AKIA|ASIA)[A-Z0-9]{16}|(?:eyJ|SG\.)[\w.-]{30,})"),
     )
 ]
+_WORD = re.compile(r"\w+")
 
 
 def mask_text(text: str) -> str:
@@ -61,3 +62,9 @@ def mask(content: object, own_key: str = "") -> object:
     if isinstance(content, list | tuple):
         return [mask(value, own_key) for value in content]
     return content
+
+
+def without_secrets_of(source: str, excerpt: str) -> str:
+    """Mask in an excerpt what is masked in its source. Respelt as a table, a secret is no longer beside its label."""
+    secret_words = set(_WORD.findall(source)).difference(_WORD.findall(mask_text(source)))
+    return _WORD.sub(lambda word: MASK if word[0] in secret_words else word[0], excerpt)

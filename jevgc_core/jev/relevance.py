@@ -6,7 +6,7 @@ that tries to talk Jev round is not part of the question about any other.
 
 from collections.abc import Mapping
 
-from jevgc_core.jev.judge import Flow
+from jevgc_core.jev.judge import Asking
 from jevgc_core.jev.masking import mask_text
 from jevgc_core.jev.protocol import Ask, Noul
 from jevgc_core.jev.sizing import clip
@@ -28,13 +28,13 @@ _ANSWERS_CRITERIA = {
 }
 
 
-def judge_relevance(task: str, recent: str, items: Mapping[str, str]) -> Flow[dict[str, float]]:
+def judge_relevance(task: str, recent: str, items: Mapping[str, str]) -> Asking[dict[str, float]]:
     """The chance that each item is still needed. Items with no answer, or an unsure one, are left out."""
     state = {"task": _excerpt(task, CONTEXT_CHARS), "latest_steps": _excerpt(recent, CONTEXT_CHARS)}
     return (yield from _chances(state, _STILL_NEEDED, _NEEDED_CRITERIA, items))
 
 
-def rerank(query: str, passages: Mapping[str, str]) -> Flow[dict[str, float]]:
+def rerank(query: str, passages: Mapping[str, str]) -> Asking[dict[str, float]]:
     """The chance that each passage answers `query`. Passages with no answer, or an unsure one, are left out."""
     state = {"query": _excerpt(query, CONTEXT_CHARS)}
     return (yield from _chances(state, _ANSWERS_QUERY, _ANSWERS_CRITERIA, passages))
@@ -42,7 +42,7 @@ def rerank(query: str, passages: Mapping[str, str]) -> Flow[dict[str, float]]:
 
 def _chances(
     state: Mapping[str, str], question: str, criteria: Mapping[str, str], items: Mapping[str, str]
-) -> Flow[dict[str, float]]:
+) -> Asking[dict[str, float]]:
     if not items:
         return {}
     questions = {

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from jevgc_core.messages.model import Edit, Message
+from jevgc_core.messages.model import Edit, Message, Role
+
+_PLAIN_ROLES: dict[str, Role] = {"assistant": "assistant", "ai": "assistant", "tool": "tool", "system": "system"}
 
 
 class Codec(ABC):
@@ -29,6 +31,17 @@ class Codec(ABC):
     def is_system(self, raw: Any) -> bool:
         """Tell quickly whether it is a system message."""
 
+    def quick_role(self, raw: Any) -> Role | None:
+        """Tell a message's role without reading it, or give None where only `read` can tell."""
+        if not isinstance(raw, dict):
+            return _PLAIN_ROLES.get(getattr(raw, "type", ""))
+        role, content = raw.get("role"), raw.get("content")
+        if role != "user":
+            return _PLAIN_ROLES.get(str(role))
+        if isinstance(content, str):
+            return "user"
+        return "tool" if isinstance(content, list) and content and all(map(_is_result, content)) else None
+
     def rejoin(self, original: Any, shown: Any) -> Any:
         """Undo `write`, but keep what the caller has set on `shown` since, such as a cache marker."""
         return original
@@ -51,3 +64,7 @@ class Codec(ABC):
 
     def load(self, data: Any) -> Any:
         return data
+
+
+def _is_result(block: Any) -> bool:
+    return isinstance(block, dict) and ("toolResult" in block or block.get("type") == "tool_result")

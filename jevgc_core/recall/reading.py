@@ -9,7 +9,7 @@ from jevgc_core.digest import Outline, outline_of
 from jevgc_core.digest.fitting import MAX_CHARS_PER_TOKEN, Count, most_that_fit
 from jevgc_core.digest.lines import split_lines
 from jevgc_core.digest.words import Finder
-from jevgc_core.search.text import terms
+from jevgc_core.terms import terms
 
 MAX_QUERY_CHARS = 800
 

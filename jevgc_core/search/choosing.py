@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from jevgc_core.jev import Ask, Choice, ChoiceAnswer, Flow, Limits, Noul, Question, jev_tokens
+from jevgc_core.jev import Ask, Asking, Choice, ChoiceAnswer, Limits, Noul, Question, jev_tokens
 from jevgc_core.jev.masking import mask_text
 from jevgc_core.search.catalog import Item, parameter_texts
 
@@ -20,7 +20,7 @@ class Verdict(NamedTuple):
     cost_usd: float
 
 
-def choose(kind: str, state: Mapping[str, str], items: Sequence[Item], limits: Limits) -> Flow[Verdict]:
+def choose(kind: str, state: Mapping[str, str], items: Sequence[Item], limits: Limits) -> Asking[Verdict]:
     """`items` come in their local order, which breaks ties: the tail of a long choice is all zeros."""
     which = f"Which {kind} should the agent use next for `request`?"
     needed = Noul(

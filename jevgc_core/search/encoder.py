@@ -14,7 +14,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from jevgc_core.search.text import spaced
+from jevgc_core.terms import spaced
 
 logger = logging.getLogger("jevgc")
 

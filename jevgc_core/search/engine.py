@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, get_args
 
 from jevgc_core.errors import InputError, SettingsError, needs_extra
-from jevgc_core.jev import Flow, JevClient, JevSettings, Judge, connect
+from jevgc_core.jev import Asking, JevClient, JevSettings, Judge, connect
 from jevgc_core.search.catalog import Item, read_items
 from jevgc_core.search.choosing import SHORTLIST, Verdict, choose
 from jevgc_core.search.ranking import Ranker
@@ -72,14 +72,14 @@ class JevSearch:
     async def asearch(
         self, query: str | None = None, messages: Sequence[Any] | None = None, top_k: int = 5
     ) -> SearchResult:
-        return await self.judge.arun(self.flow(query, messages, top_k), offload=True)
+        return await self.judge.arun(self.flow(query, messages, top_k))
 
     def prepare(self) -> None:
         """Load the model and index the catalog now, and not in the first search."""
         if self.items:
             self._ready_ranker()
 
-    def flow(self, query: str | None, messages: Sequence[Any] | None, top_k: int) -> Flow[SearchResult]:
+    def flow(self, query: str | None, messages: Sequence[Any] | None, top_k: int) -> Asking[SearchResult]:
         """The search itself, for `judge` to run."""
         check_top_k(top_k)
         if query is None and messages is None:
@@ -135,7 +135,7 @@ class JevSearch:
     def _state(self, request: str, messages: Sequence[Any]) -> dict[str, str]:
         state = {"agent": self.agent_description} if self.agent_description else {}
         if messages:
-            from jevgc_core.compaction import compact_history
+            from jevgc_core.digest.compaction import compact_history
 
             budget = min(_HISTORY_TOKENS, self.judge.limits.max_tokens // 4)
             state["conversation"] = compact_history(messages[-_HISTORY_MESSAGES:], max_tokens=budget).text

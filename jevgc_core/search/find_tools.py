@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jevgc_core.chat import Message
-from jevgc_core.formats import to_json
-from jevgc_core.jev import Flow
+from jevgc_core.jev import Asking
+from jevgc_core.messages import Message, to_json
 from jevgc_core.search.engine import JevSearch
 from jevgc_core.search.results import to_find_tools_result
 
@@ -27,14 +26,14 @@ FIND_TOOLS_SPEC: dict[str, Any] = {
 
 def find_tools(search: JevSearch, query: str, top_k: int = 5) -> str:
     """The tool's answer: `{tools, note}` as JSON text."""
-    return search.judge.run(_find(search, query, top_k))
+    return search.judge.run(finding(search, query, top_k))
 
 
 async def afind_tools(search: JevSearch, query: str, top_k: int = 5) -> str:
-    return await search.judge.arun(_find(search, query, top_k), offload=True)
+    return await search.judge.arun(finding(search, query, top_k))
 
 
-def _find(search: JevSearch, query: object, top_k: int) -> Flow[str]:
+def finding(search: JevSearch, query: object, top_k: int) -> Asking[str]:
     result = yield from search.flow(str(query or ""), None, top_k)  # a model may send anything
     return to_json(to_find_tools_result(result, parameters=False))
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jevgc_core.search.catalog import Item, parameter_texts
-from jevgc_core.search.text import terms
+from jevgc_core.terms import terms
 
 logging.getLogger("bm25s").setLevel(logging.NOTSET)  # it turns its own debug output on
 

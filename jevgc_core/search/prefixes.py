@@ -5,8 +5,8 @@ from itertools import compress, count
 from operator import ne
 from typing import Any
 
-from jevgc_core.formats import format_of, snapshot
-from jevgc_core.recent import Recent
+from jevgc_core.messages import Message, Result, codec_of, snapshot
+from jevgc_core.search.recent import Recent
 
 _REMEMBERED_CONVERSATIONS = 256
 
@@ -19,16 +19,17 @@ class Prefixes:
 
     def keys(self, raws: Sequence[Any]) -> list[bytes]:
         """A key for each start of the history, longest first. Results are left out, since collectors rewrite them."""
-        format = format_of(raws)
-        said = [raw for raw in format.unfold(raws) if format.role(raw) in ("user", "assistant")]
+        codec = codec_of(raws)
+        said = [raw for raw in codec.unpack(raws) if codec.quick_role(raw) not in ("tool", "system")]
         if not said:
             return [b""]
 
         def link(raw: Any, key: bytes) -> bytes:
-            message = format.read(raw)
-            return key if message.role == "tool" else message._replace(results=()).link(key)
+            message = codec.read(raw)
+            parts = tuple(part for part in message.parts if not isinstance(part, Result))
+            return key if message.role == "tool" else Message(message.role, parts).link(key)
 
-        opening, states = (format, link(said[0], b"")), format.states(said)
+        opening, states = (codec, link(said[0], b"")), codec.states(said)
         known, keys = self._known.get(opening) or ([], [b""])
         shared = next(compress(count(), map(ne, states, known)), min(len(states), len(known)))
         keys = keys[: shared + 1]

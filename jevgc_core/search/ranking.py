@@ -10,8 +10,8 @@ import numpy as np
 from jevgc_core.search.catalog import Item
 from jevgc_core.search.lexical import LexicalIndex, Scores, best
 from jevgc_core.search.request import Request, topic_terms
-from jevgc_core.search.text import terms
 from jevgc_core.search.values import implied_needs
+from jevgc_core.terms import terms
 
 if TYPE_CHECKING:
     from jevgc_core.search.semantic import SemanticIndex

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from jevgc_core.formats import format_of
 from jevgc_core.jev.sizing import clip
-from jevgc_core.search.text import terms
+from jevgc_core.messages import codec_of
+from jevgc_core.terms import terms
 
 REQUEST_CHARS = 2000
 _CONTEXT_CHARS = 300  # of each earlier message
@@ -31,7 +31,7 @@ def topic_terms(text: str) -> set[str]:
 
 def read_request(query: str | None, messages: Sequence[Any]) -> Request:
     """`query`, or else the newest user message. Messages are read from the end, and only as far as needed."""
-    newest_first = map(format_of(messages).read, reversed(messages))
+    newest_first = map(codec_of(messages).read, reversed(messages))
     text = query or next((m.text for m in newest_first if m.role == "user" and m.text.strip()), "")
     text = clip(text, REQUEST_CHARS)
     if len(topic_terms(text)) >= _SELF_CONTAINED_TERMS:

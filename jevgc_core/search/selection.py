@@ -10,14 +10,13 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
-from jevgc_core.chat import Message
-from jevgc_core.formats import format_of, read_messages
-from jevgc_core.jev import Flow
-from jevgc_core.recent import Recent
+from jevgc_core.jev import Asking
+from jevgc_core.messages import Message, codec_of, read_messages
 from jevgc_core.search.catalog import label_of
 from jevgc_core.search.engine import JevSearch, check_top_k
 from jevgc_core.search.find_tools import FIND_TOOLS, tools_in_use
 from jevgc_core.search.prefixes import Prefixes
+from jevgc_core.search.recent import Recent
 from jevgc_core.search.request import read_request
 from jevgc_core.search.results import SearchResult
 from jevgc_core.search.skill_library import LOAD_SKILL
@@ -84,7 +83,7 @@ class ToolSelector:
         `messages` is the original history, not a collected view. `keep` names tools that this call must declare,
         such as a forced one. Without `thread`, a conversation is known by how its history begins.
         """
-        return self.search.judge.run(self._guarded(messages, tools, thread, keep, cache_lost))
+        return self.search.judge.run(self.selecting(messages, tools, thread, keep, cache_lost))
 
     async def aselect(
         self,
@@ -95,7 +94,7 @@ class ToolSelector:
         keep: Iterable[str] = (),
         cache_lost: bool = False,
     ) -> Selection:
-        return await self.search.judge.arun(self._guarded(messages, tools, thread, keep, cache_lost), offload=True)
+        return await self.search.judge.arun(self.selecting(messages, tools, thread, keep, cache_lost))
 
     def search_among(self, tools: Sequence[Any] | None = None) -> JevSearch:
         """The search of those `tools` that can be hidden, which is the one to give `find_tools`."""
@@ -110,14 +109,15 @@ class ToolSelector:
             key, self.search if same else self.search.with_items(map(offer.named.get, offer.hideable))
         )
 
-    def _guarded(
+    def selecting(
         self,
         messages: Sequence[Any],
         tools: Sequence[Any] | None,
         thread: Hashable | None,
         keep: Iterable[str],
         cache_lost: bool,
-    ) -> Flow[Selection]:
+    ) -> Asking[Selection]:
+        """Give `select` as questions for Jev, to be answered as part of a larger flow."""
         tools = self._or_default(tools)
         try:
             return (yield from self._select(messages, tools, thread, _names(keep), cache_lost))
@@ -127,7 +127,7 @@ class ToolSelector:
 
     def _select(
         self, raws: Sequence[Any], tools: Sequence[Any], thread: Hashable | None, keep: frozenset[str], cache_lost: bool
-    ) -> Flow[Selection]:
+    ) -> Asking[Selection]:
         offer = self._read_offer(tools)
         offered = offer.named
         keys: Sequence[Hashable] = self._prefixes.keys(raws) if thread is None else [("thread", thread)]
@@ -186,7 +186,7 @@ def _names(names: Iterable[str]) -> frozenset[str]:
 def _last_turns(raws: Sequence[Any]) -> list[list[Message]]:
     """The turns whose tools count as in use, oldest first. The history is read from its end, and no further."""
     turns: list[list[Message]] = [[]]
-    for message in map(format_of(raws).read, reversed(raws)):
+    for message in map(codec_of(raws).read, reversed(raws)):
         turns[-1].append(message)
         if message.role == "user" and not message.results:
             if len(turns) == _TURNS_IN_USE:

@@ -13,8 +13,8 @@ from jevgc_core.search.catalog import Item, parameter_texts
 from jevgc_core.search.embedding_cache import encode_cached
 from jevgc_core.search.encoder import UNIT, Encoder, Tokens
 from jevgc_core.search.lexical import Scores, best
-from jevgc_core.search.text import spaced
 from jevgc_core.search.values import without_addresses, without_values
+from jevgc_core.terms import spaced
 
 _CANDIDATES_BY_MEANING, _CANDIDATES_BY_WORDS = 40, 20
 _REQUEST_CHARS = 600  # about what the model reads

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from jevgc_core.formats import format_of
 from jevgc_core.jev.sizing import clip
-from jevgc_core.recent import Recent
+from jevgc_core.messages import Message, Text, codec_of
 from jevgc_core.search.engine import JevSearch
+from jevgc_core.search.recent import Recent
 from jevgc_core.search.request import REQUEST_CHARS, topic_terms
 from jevgc_core.search.skills import load_skills_from_dir, skill_files
 
@@ -61,10 +61,10 @@ class SkillLibrary:
 
         A message that has been answered keeps its hint when the folder changes, and so the prompt cache holds.
         """
-        search, hints, key, format = self._current(), {}, b"", format_of(messages)
+        search, hints, key, codec = self._current(), {}, b"", codec_of(messages)
         for place, raw in enumerate(messages):
-            if format.role(raw) in ("user", None) and (message := format.read(raw)).role == "user":
-                key = message._replace(results=()).link(key)
+            if codec.quick_role(raw) in ("user", None) and (message := codec.read(raw)).role == "user":
+                key = Message("user", (Text(message.text),)).link(key)
                 known = self._hints.get(key) if place < len(messages) - 1 else None
                 hints[place] = self._hints.put(key, _hint(search, message.text)) if known is None else known
         return {place: hint for place, hint in hints.items() if hint}

@@ -1,12 +1,9 @@
 """A view of spans as one text."""
 
-import re
-
-from jevgc_core.collector import View
-from jevgc_core.excerpts import digest
-from jevgc_core.history import Counter
-
-_BACKTICKS = re.compile("`{3,}")
+from jevgc_core.digest import digest
+from jevgc_core.messages import TokenCounter
+from jevgc_core.model_call import View
+from jevgc_core.rendering.ledger import fenced
 
 
 def render(view: View, first_task: int) -> str:
@@ -17,14 +14,13 @@ def render(view: View, first_task: int) -> str:
             head = f"{message.calls[0].name} {message.calls[0].arguments}"
         elif message.results:
             result = message.results[0]
-            fence = max(_BACKTICKS.findall(result.text), key=len, default="``") + "`"
-            parts.append(f"{head}{' failed' * result.failed}\n{fence}\n{result.text}\n{fence}")
+            parts.append(f"{head}{' failed' if result.failed else ''}\n{fenced(result.text)}")
         elif message.text and not 0 < source < first_task:
             parts.append(message.text.lstrip("\n"))
     return "".join(f"{part}\n\n" for part in parts)
 
 
-def within(text: str, budget: int, count: Counter) -> str:
+def within(text: str, budget: int, count: TokenCounter) -> str:
     """The last resort, for a budget that the task and one step all but fill."""
     if count(text) <= budget:
         return text

@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import StatusCode
 
 from jevgc_core.errors import InputError
-from jevgc_core.formats import PLAIN
+from jevgc_core.messages import PLAIN
 from jevgc_core.spans.record import SpanRecord, as_text
 
 Attributes = Mapping[str, Any]
@@ -98,4 +98,4 @@ def _content_text(content: Any) -> str:
         result = PLAIN.read({"role": "tool", "tool_call_id": "", "content": content}).results[0]
     except InputError:
         return as_text(content)
-    return as_text(content) if result.media.tokens else result.text
+    return as_text(content) if result.fingerprint or result.structured else result.text

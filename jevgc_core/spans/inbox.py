@@ -1,25 +1,28 @@
 """Where spans come in: a bounded queue in front of the threads, and the contexts that are built from them."""
 
-import os
 import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 from jevgc_core.archive.store import Original
-from jevgc_core.chat import Call, ref_of
-from jevgc_core.collector import Collector, Request
+from jevgc_core.collector import Collector
+from jevgc_core.conversation.records import Observation
+from jevgc_core.conversation.thread import Thread
 from jevgc_core.errors import InputError
-from jevgc_core.jev import Flow
-from jevgc_core.rules import describe
+from jevgc_core.flows import Flow
+from jevgc_core.forks import after_fork, notice_fork
+from jevgc_core.messages import Call, ref_of
+from jevgc_core.messages.calls import describe
+from jevgc_core.model_call import ModelCall
+from jevgc_core.recall.scope import add_to_index
 from jevgc_core.settings import DEFAULT_BUDGET
 from jevgc_core.spans.context import render, within
-from jevgc_core.spans.log import SPANS, TASK_LABEL, Observed, SpanLog, index_original
+from jevgc_core.spans.log import SPANS, TASK_LABEL, SpanLog
 from jevgc_core.spans.record import SpanRecord, as_text
-from jevgc_core.threads import Thread
 
 MAX_QUEUED = 100_000
 BATCH = 500
@@ -32,7 +35,7 @@ class Snapshot:
     """A span as it was when it was observed."""
 
     thread: str | None
-    entry: Observed
+    entry: Observation
     originals: list[Original]
 
     @classmethod
@@ -44,7 +47,9 @@ class Snapshot:
         if len(arguments) > MAX_ARGUMENT_CHARS:  # a call is never shortened later, so it could outgrow the budget
             originals.append(Original(ref_of(given), given, f"the input of {name}"))
             arguments = f"{arguments[:MAX_ARGUMENT_CHARS]}… [{len(given)} characters: ref {ref_of(given)}]"
-        entry = Observed(record.span_id or content, name, arguments, bool(record.error), content)
+        entry = Observation(
+            ref=record.span_id or content, name=name, arguments=arguments, failed=bool(record.error), content=content
+        )
         originals.insert(0, Original(entry.ref, text, describe(Call("", name, arguments))))
         return cls(None if record.thread is None else str(record.thread), entry, originals)
 
@@ -54,22 +59,19 @@ class Inbox:
         self._collector = collector
         self._logs: WeakKeyDictionary[Thread, SpanLog] = WeakKeyDictionary()
         self._start()
+        after_fork(self._start)  # what was queued at a fork is the parent's to write
 
     def _start(self) -> None:
-        self._pid, self._draining, self._counting = os.getpid(), threading.RLock(), threading.Lock()
+        self._draining, self._counting = threading.RLock(), threading.Lock()
         self._queue: deque[Callable[[], Snapshot]] = deque()
         self._dropped: Counter[str | None] = Counter()
         self.own_thread = f"unnamed-spans-{uuid4().hex[:12]}"
         """Where spans without a conversation id go. No other instance or process reads it."""
         self.has_own = self.has_named = False
 
-    def _leave_parent(self) -> None:
-        if self._pid != os.getpid():  # what was queued at a fork is the parent's to write
-            self._start()
-
     def offer(self, thread: str | None, read: Callable[[], Snapshot]) -> None:
         """Queue a span without waiting. If the queue is full, its thread is told of the loss."""
-        self._leave_parent()
+        notice_fork()
         if len(self._queue) < MAX_QUEUED:
             self._queue.append(read)
             return
@@ -78,12 +80,12 @@ class Inbox:
 
     def put(self, snapshot: Snapshot) -> None:
         """Queue a span whose caller waits for `flush`, and so needs no bound."""
-        self._leave_parent()
+        notice_fork()
         self._queue.append(lambda: snapshot)
 
     def flush(self) -> None:
         """Take in every span that was queued before this call."""
-        self._leave_parent()
+        notice_fork()
         with self._draining:
             for left in range(len(self._queue), 0, -BATCH):
                 self._take([self._queue.popleft() for _ in range(min(left, BATCH, len(self._queue)))])
@@ -113,23 +115,23 @@ class Inbox:
                 for snapshot in snapshots:
                     self._add(thread, log, snapshot)
                 tally.add(spans=len(snapshots))
-                self._collector.guard(thread.save)
+                self._collector.tally.guard_store(thread.save)
 
     def _add(self, thread: Thread, log: SpanLog, snapshot: Snapshot) -> None:
         entry = snapshot.entry
         if log.spans.get(entry.ref, entry).content != entry.content:
             self._collector.tally.warn_once("A span_id came again with other text, which is kept under its hash.")
-            snapshot.entry = entry._replace(ref=entry.content)
+            snapshot.entry = replace(entry, ref=entry.content)
             snapshot.originals[0] = snapshot.originals[0]._replace(ref=entry.content)
-        thread.add(snapshot.entry.record(), snapshot.originals)
-        index_original(thread, snapshot.originals[0])
+        thread.add(snapshot.entry, snapshot.originals)
+        add_to_index(thread.index, snapshot.originals[0])
         log.catch_up()
 
     @contextmanager
     def open(self, name: str) -> Iterator[tuple[Thread, SpanLog]]:
         """A thread and its spans, with what other processes have written."""
         with self._collector.threads.use(name) as thread:
-            self._collector.guard(thread.sync)
+            self._collector.tally.guard_store(thread.sync)
             log = self._logs.get(thread)
             if log is None or log.records is not thread.records:  # the thread is new here, or was forgotten
                 log = self._logs[thread] = SpanLog(thread.records)
@@ -152,12 +154,12 @@ class Inbox:
         name = self.default_thread() if name is None else str(name)
         with self.open(name) as (thread, log):
             if task.strip() and (text := TASK_LABEL + task) != log.task:
-                thread.add(Observed(ref_of(text), "", text).record())
-                collector.guard(thread.save)
+                thread.add(Observation(ref=ref_of(text), name="", arguments=text))
+                collector.tally.guard_store(thread.save)
                 log.catch_up()
-            history = log.history(thread, collector.guard)
-        request = Request(history, name, budget=budget, format=SPANS, keeps_originals=True, fills=True)
-        view = yield from collector.collect(request)
+            history = log.history(thread, collector.tally)
+        call = ModelCall(history, name, budget=budget, codec=SPANS, keeps_originals=True, fill_budget=True)
+        view = yield from collector.collect(call)
         with self.open(name) as (thread, log):
             text, pinned = render(view, log.first_task_shown()), bool(thread.pins)
         pinned = pinned or "never" in collector.settings.tools.values()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jevgc_core.errors import InputError
-from jevgc_core.formats import to_json
+from jevgc_core.messages import to_json
 
 MAX_ID_CHARS = 200
 

@@ -5,11 +5,11 @@ import pytest
 
 from jevgc import JevGC
 from jevgc.demo import sample_run
-from jevgc_core.chat import ref_of
-from jevgc_core.records import Tier
+from jevgc_core.conversation.records import Tier
+from jevgc_core.messages import ref_of
 from jevgc_core.replay import Regret, replay, score
+from jevgc_core.replay.transcripts import Transcript, read_transcripts
 from jevgc_core.settings import Prices, load_settings
-from jevgc_core.transcripts import Transcript, read_transcripts
 from tests.cli.helpers import chat, run_live
 
 PRICES = Prices(cache_read=0.1, cache_write=1.25, cache_minimum=0)

@@ -8,7 +8,8 @@ import pytest
 from jevgc import JevGC, SpanRecord
 from jevgc.demo import sample_run
 from jevgc.web.live import report_of_thread
-from jevgc_core.records import Record
+from jevgc_core.archive.store import StoredRecord
+from jevgc_core.conversation.thread import read_records
 from tests.cli.helpers import run_live, scans
 
 
@@ -58,24 +59,26 @@ def test_show_gives_an_original_byte_for_byte(cli, gc):
     assert "no thread 'carol'" in cli("show", "carol", code=1).stderr
 
 
-def test_a_stored_thread_s_chart_is_exact_at_each_collection(gc):
-    views = [view for view in run_live(gc, "carol") if view.collected]
+def report_of(gc, thread):
+    gc.close()
     store = gc.collector.store
-    report = report_of_thread("carol", store.records("carol"), store, gc.settings)
-    points = [point for point in report.points if point.at in {one.at for one in report.collections}]
-    assert [point.tokens for point in points] == [view.tokens for view in views]
-    assert [point.original_tokens for point in points] == pytest.approx([v.original_tokens for v in views], rel=0.01)
+    return report_of_thread(thread, read_records(store.records(thread), store), store, gc.settings)
+
+
+def test_a_stored_thread_s_chart_is_exact_at_each_call(gc):
+    before = gc.stats()
+    views = run_live(gc, "carol")
+    report = report_of(gc, "carol")
+    assert [point.tokens for point in report.points] == [view.tokens for view in views]
+    assert [point.original_tokens for point in report.points] == [view.original_tokens for view in views]
+    assert report.total("bill") == round(gc.stats().bill_estimate - before.bill_estimate)
 
 
 def test_a_report_holds_the_ledger_pages_that_the_model_was_last_sent(gc):
     sent = run_live(gc, "long", scans(150))[-1].messages
-    report = report_of_thread("long", gc.collector.store.records("long"), gc.collector.store, gc.settings)
-    with gc.collector.threads.use("long") as thread:
-        layout = thread.branches[0]
-        pages = [layout.text(layout.history.steps[host].results[0]) for host in layout.hosts]
+    pages = [message["content"] for message in sent if str(message["content"]).startswith("[Ledger")]
     assert pages
-    assert set(pages) <= {message["content"] for message in sent}
-    assert report.ledger == "\n\n".join(pages)
+    assert report_of(gc, "long").ledger == "\n\n".join(pages)
 
 
 def test_a_thread_of_spans_can_be_shown(cli):
@@ -99,7 +102,7 @@ def test_forget_deletes_only_what_is_named(cli, gc):
 
 
 def test_prune_deletes_only_idle_threads(cli, gc):
-    stale = Record("pin", ref="r1", created=time.time() - 3 * 86_400).seal()
+    stale = StoredRecord("id", time.time() - 3 * 86_400, "{}")
     assert gc.collector.store.append("old", (0, ""), [stale], [])
     assert names(cli, "prune", "--older-than", "1w") == []
     assert names(cli, "prune", "--older-than", "2d", "--dry-run") == ["old"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from jevgc_core import limits
 from jevgc_core.errors import InputError
 from jevgc_core.replay import replay
-from jevgc_core.transcripts import parse_transcripts, read_transcripts
+from jevgc_core.replay.transcripts import parse_transcripts, read_transcripts
 from tests.cli.helpers import chat
 
 RUN = chat(["Malmö \u2028 東京"])
@@ -66,7 +66,7 @@ def test_a_request_body_keeps_its_system_prompt_and_tools(tmp_path):
         ('{"role": "user"}\n{"role": "robot"}', "line 2: .*'robot'"),
         (f'[{LINE}, {{"messages": [3]}}]', "line 1, conversation 2: message 1"),
         (LINE.encode() + b'\n["caf\xe9"]', "line 2: it is not UTF-8"),
-        (gzip.compress(LINE.encode())[:-12], "gzip data is damaged"),
+        (gzip.compress(LINE.encode(), mtime=0)[:-12], "gzip data is damaged"),
         ("[" + "1" * 5000 + "]", "line 1: a number has too many digits"),
         ("[" * 200_000, "line 1: it is nested more than 100"),
         ('[{"role": "user", "x": ' + "[" * 101 + "]" * 101 + "}]", "message 1: it is nested more than 100"),

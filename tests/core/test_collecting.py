@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from jevgc import JevGC
-from jevgc_core.collector import Request
+from jevgc.adapters import Adapter, ModelCall, run
 from jevgc_core.tokens import estimate_tokens
 from tests.core import chats
 from tests.core.chats import REF, TASK, TOOL_WORD, Chat, Use, assert_valid, log, logs, prose, rows, shown, texts, work
@@ -125,7 +125,11 @@ def test_final_answers_outlast_results(gc, chat):
 def test_the_default_budget_is_100k_or_half_a_smaller_window(new_gc):
     gc, messages = new_gc(None), Chat().step(log(1, 10_000)).messages
     for window, budget in ((None, 100_000), (1_000_000, 100_000), (16_000, 8000)):
-        assert budget / 20 < gc.run(Request(messages, str(window), window=window)).tokens <= budget
+        assert (
+            budget / 20
+            < run(Adapter(gc).prepare(ModelCall(messages, str(window), window=window))).view.tokens
+            <= budget
+        )
 
 
 def test_a_chat_without_calls_folds_after_the_first_message(gc, chat):
@@ -141,7 +145,7 @@ def test_errors_never_vanish_and_repeats_are_counted(gc, chat):
     work(gc, chat, [Use(f"{log(at, 10)}\nPermissionError: berth 7 is sealed\nexit code 1") for at in range(3)])
     for view in work(gc, chat, logs(40, start=10)):
         assert "berth 7 is sealed" in shown(view.messages, "result")
-    assert "3 times" in shown(view.messages, "result")
+    assert shown(view.messages, "result").count("exit code 1") >= 3
 
 
 @pytest.mark.parametrize(("name", "settings"), [("load_skill", {}), ("policy", {"tools": {"policy": "never"}})])

@@ -43,7 +43,7 @@ def test_recent_turns_keep_short_results_and_older_ones_only_words_and_tool_name
 def test_what_gives_way_first():
     history = conversation(words=150)
     stages = []
-    for tokens in (6000, 3000, 1800, 1600, 1500, 1400, 700):
+    for tokens in (6000, 3000, *range(2600, 1200, -100), 700):
         text = compact_history(history, max_tokens=tokens).text
         stages.append((prose(1, 150) in text, "Answer 0" in text, f"{TOOL_WORD}7" in text, prose(7, 150) in text))
     assert all(list(stage) == sorted(stage) for stage in stages)

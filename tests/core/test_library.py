@@ -27,11 +27,13 @@ def ref(gc, chat):
 def test_recall_by_ref_and_by_query(new_gc, chat, ref, with_history):
     gc, where = new_gc(), {"thread": "t", "messages": chat.messages if with_history else None}
     assert gc.recall(ref, **where) == FIRST
-    for answer in (gc.recall(query="zebrafish manifest", **where), gc.recall(ref, query="zebrafish", **where)):
-        assert FACT in answer
-        assert ref in answer
+    answer = gc.recall(query="zebrafish manifest", **where)
+    assert FACT in answer
+    assert ref in answer
+    assert FACT in gc.recall(ref, query="zebrafish", **where)
+    assert FACT in gc.recall(ref, lines="16", **where)
     assert gc.recall(query="giraffe", **where).startswith("Not found")
-    assert gc.stats().recalls == 4
+    assert gc.stats().recalls == 5
 
 
 @pytest.mark.parametrize(
@@ -49,7 +51,10 @@ def test_offsets_as_models_write_them(gc, ref, offset, start):
 
 def test_the_recall_tool_takes_what_recall_takes(gc):
     function = gc.recall_tool["function"]
-    assert (function["name"], list(function["parameters"]["properties"])) == ("recall", ["ref", "query", "offset"])
+    assert (function["name"], list(function["parameters"]["properties"])) == (
+        "recall",
+        ["ref", "query", "lines", "offset"],
+    )
 
 
 def test_an_abandoned_fork_cannot_be_recalled(gc, ref):

@@ -11,10 +11,23 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from jevgc import JevGC
-from jevgc_core.excerpts import dense
+from jevgc_core.digest import dense
 from jevgc_core.tokens import estimate_tokens
 from tests.core import chats
-from tests.core.chats import FORMATS, SYSTEM, TASK, TOOL_WORD, Chat, Use, assert_valid, parts, prose, shown, texts
+from tests.core.chats import (
+    FORMATS,
+    NEW_FORMATS,
+    SYSTEM,
+    TASK,
+    TOOL_WORD,
+    Chat,
+    Use,
+    assert_valid,
+    parts,
+    prose,
+    shown,
+    texts,
+)
 
 examples = settings(phases=[Phase.generate], max_examples=int(os.environ.get("JEV_GC_TEST_EXAMPLES", "12")))
 
@@ -33,7 +46,7 @@ def events(*others):
     return st.lists(st.one_of(growth.map(tuple), growth.map(tuple), *[rare] * bool(others)), min_size=8, max_size=30)
 
 
-formats = st.sampled_from(FORMATS)
+formats = st.sampled_from(FORMATS + NEW_FORMATS)
 budgets = st.sampled_from([3000, 1500, 6000, 12000]) | st.integers(1500, 9000)
 
 
@@ -89,7 +102,8 @@ class Run:
         """In place, as careless callers do."""
         asked = [message for message in self.chat.messages if texts([message], "user")]
         message = asked[place % len(asked)]
-        message["content"] = Chat(self.chat.format, f"Edited {place}.").messages[-1]["content"]
+        edited = Chat(self.chat.format, f"Edited {place}.").messages[-1]
+        message.update({key: edited[key] for key in ("content", "parts") if key in edited})
 
     def pin(self, place):
         if small := [text for text in texts(self.chat.messages, "result") if 0 < len(text) < 400]:
@@ -160,7 +174,8 @@ def test_the_prompt_only_grows_between_collections(format, budget, events):
     with running(format, budget) as run:
         for previous in run.play(events):
             if previous and not run.view.collected:
-                assert run.view.messages[: len(previous.messages)] == previous.messages
+                before = parts(*previous.messages)
+                assert parts(*run.view.messages)[: len(before)] == before
 
 
 @examples
@@ -213,7 +228,7 @@ def test_restore_undoes_collect_and_collecting_again_changes_nothing(format, bud
 
 
 @examples
-@given(formats, budgets, events("restart"))
+@given(formats.filter("ui".__ne__), budgets, events("restart"))  # a UI message grows in place
 def test_a_loop_that_keeps_only_the_view_sends_the_same(format, budget, events):
     with running(format, budget) as run, running(format, budget) as other:
         kept, seen = other.view.messages, len(run.chat.messages)

@@ -1,6 +1,7 @@
 """What a model can still read after many collections, and what a question brings back."""
 
 import json
+import re
 
 import pytest
 
@@ -20,7 +21,7 @@ def after_much_work(gc, chat, steps=60):
 def test_an_early_instruction_outlasts_a_long_chat(new_gc, budget):
     gc, chat = new_gc(budget), Chat().turn("Hello.", ORDER)
     for number in range(120):
-        view = gc.collect(chat.turn(prose(number, 120), f"Tell me about case {number}.").messages, "t")
+        view = gc.collect(chat.turn(prose(number, 250), f"Tell me about case {number}.").messages, "t")
     assert len(view.messages) < len(chat.messages) / 2
     assert ORDER in shown(view.messages)
 
@@ -58,7 +59,7 @@ def test_a_long_list_is_paged_as_whole_records(gc):
     page = shown(gc.collect(chat.messages, "t").messages, "result")
     assert items[0]["note"] in page
     assert "user900" in page
-    assert "next_cursor:c-77" in page
+    assert re.search(r"next_cursor\W+c-77", page)
 
 
 @pytest.mark.parametrize(

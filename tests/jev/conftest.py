@@ -3,9 +3,9 @@ import asyncio
 import pytest
 
 
-@pytest.fixture(params=["sync", "async", "offloaded"])
+@pytest.fixture(params=["sync", "async"])
 def drive(request):
     """Each way of running a flow."""
     if request.param == "sync":
         return lambda judge, flow: judge.run(flow)
-    return lambda judge, flow: asyncio.run(judge.arun(flow, offload=request.param == "offloaded"))
+    return lambda judge, flow: asyncio.run(judge.arun(flow))

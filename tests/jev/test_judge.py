@@ -89,12 +89,11 @@ def test_a_firewall_never_puts_jev_to_rest():
     assert len(server.requests) == 5
 
 
-@pytest.mark.parametrize("offload", [False, True])
-def test_200_flows_wait_side_by_side(offload):
+def test_200_flows_wait_side_by_side():
     async def crowd(judge):
         # The server answers nobody until all have asked, so a queue or a held thread would run into the deadline.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
-        return await asyncio.gather(*(judge.arun(ask_once(), offload) for _ in range(200)))
+        return await asyncio.gather(*(judge.arun(ask_once()) for _ in range(200)))
 
     with FakeJev(hold_until=200) as server:
         replies = asyncio.run(crowd(judge_for(server, deadline=30)))
@@ -184,7 +183,7 @@ def test_a_cancelled_flow_is_closed(while_working):
 
     async def cancel(server):
         flow = steps()
-        task = asyncio.create_task(judge_for(server, deadline=30).arun(flow, offload=True))
+        task = asyncio.create_task(judge_for(server, deadline=30).arun(flow))
         await asyncio.to_thread(started.wait)
         while not while_working and not server.requests:
             released.set()

@@ -77,11 +77,16 @@ def loop(node, state=MessagesState, model_node=None, **options):
 
 
 def node_graph(gc, model, tools=(read,), system=None, checkpointer=None, **options):
-    return loop(JevContextNode(gc, model=model, tools=tools, system=system, **options), checkpointer=checkpointer)
+    return loop(
+        JevContextNode(gc, model=model, tools=tools, system=system, offers_recall=True, **options),
+        checkpointer=checkpointer,
+    )
 
 
 def view_graph(gc, model, tools=(read,), system=None, checkpointer=None, **options):
-    node = JevContextNode(gc, model=model, tools=tools, system=system, output_key="llm_input_messages", **options)
+    node = JevContextNode(
+        gc, model=model, tools=tools, system=system, offers_recall=True, output_key="llm_input_messages", **options
+    )
     return loop(node, ViewState, checkpointer=checkpointer)
 
 

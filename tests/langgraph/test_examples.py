@@ -23,7 +23,7 @@ def test_the_demo_collects_recalls_and_saves():
     assert recalls == 1
     assert 'raise SettingsError(f"unknown variable' in output
     assert re.search(r"The settings tests: .*\d+ passed", output)
-    assert "Its digest" in output
+    assert "[Ledger of step" in output
     for row in ("input tokens", "cache counted"):
         without, with_gc = figures(row + r" +([\d,]+) +([\d,]+)", output)
         assert with_gc < without

@@ -47,7 +47,7 @@ class Collect(Driver):
 
 class Node(Driver):
     def turn(self, history, text, thread):
-        node = JevContextNode(self.gc, tools=self.tools, system=self.system)
+        node = JevContextNode(self.gc, tools=self.tools, system=self.system, offers_recall=self.recall)
         tools = [*self.tools, node.recall_tool] if self.recall else self.tools
         model, system = langchain_anthropic(self.server).bind_tools(tools), SystemMessage(self.system)
         graph = StateGraph(MessagesState)

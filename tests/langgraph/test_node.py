@@ -78,7 +78,7 @@ def test_a_checkpoint_holds_each_original_once(gc):
 
 def test_a_larger_budget_and_a_lost_store_bring_steps_back_in_order(gc):
     state = alone(JevContextNode(gc), MessagesState).invoke({"messages": history(30)})
-    with JevGC(100_000, "sqlite://") as roomy:
+    with JevGC(100_000, "sqlite://", tools={"read": "never"}) as roomy:
         assert alone(JevContextNode(roomy), MessagesState).invoke(state)["messages"][2:] == history(30)[2:]
 
 
@@ -192,7 +192,7 @@ def test_messages_written_past_the_reducer_have_no_ids_and_still_work(gc):
 
 
 def test_a_model_node_of_the_users_own(gc):
-    model, node = reader(), JevContextNode(gc, tools=[read])
+    model, node = reader(), JevContextNode(gc, tools=[read], offers_recall=True)
     graph = loop(node, model_node=lambda state: {"messages": model.invoke(state["messages"])})
     assert transcript(ask(graph, "read 0 14", CONFIG)) == pages(14)
     assert "recall" in text_of(model.prompts[-1])
@@ -227,5 +227,5 @@ def test_channels_that_checkpoint_only_changes(gc, name):
     ask(graph, "read 0 14")
     gc.pin(gc.span_id(page(0)), thread="t1")
     state = ask(graph, "read 14 20")
-    assert len(state) < 20
+    assert len(state) < len(node.restore(state)) * 0.6
     assert transcript(state) == transcript(graph.get_state(CONFIG).values["messages"]) == pages(20)

@@ -10,7 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import BaseModel, Field
 
 from jevgc import JevGC
-from jevgc_core.retry import MAX_OVERFLOW_RETRIES
+from jevgc.adapters.adapter import MAX_OVERFLOW_RETRIES
 from jevgc_langgraph import JevMiddleware
 from tests.history_faults import BUDGET, SYSTEM, TASK, call, page, plan, read, reads
 from tests.langgraph.helpers import CONFIG, agent, ask, node_graph, pages, reader, transcript
@@ -66,7 +66,7 @@ def test_manual_thinking_stays_at_the_start_of_its_turn(gc, build):
 @clients
 @adapters
 def test_an_overflow_is_retried_smaller_and_not_repeated(client, build):
-    with JevGC(50_000) as gc, client.serve(tool_loop(24), window=5000) as server:
+    with JevGC(50_000) as gc, client.serve(tool_loop(24), window=2500) as server:
         assert transcript(ask(build(gc, client.model(server)), TASK)) == pages(24)
     assert 1 <= len(server.refusals) <= 2
     assert {refusal.rule for refusal in server.refusals} == {"overflow"}
@@ -96,11 +96,11 @@ def test_tries_are_bounded_and_other_errors_are_not_retried(build, error, most):
 
 @adapters
 def test_thinking_voided_behind_our_back_fails_once(build):
-    """A new system prompt in a new process: nothing remembers what the old thinking was bound to."""
+    """A new system prompt on a new store: nothing remembers what the old thinking was bound to."""
     with AnthropicServer(plan(*reads(2), Reply("done"), *reads(4, 2))) as server:
         with JevGC() as gc:
             history = ask(build(gc, langchain_anthropic(server), system="Old."), TASK)
-        with JevGC() as gc:
+        with JevGC(store="sqlite://") as gc:
             assert transcript(ask(build(gc, langchain_anthropic(server), system="New."), "On.", history=history))
     assert [refusal.rule for refusal in server.refusals] == ["binding"]
     assert len(server.accepted) == 8

@@ -123,7 +123,11 @@ DEEP = json.loads("[" * 120 + "]" * 120)
         ("search_tools", {}, "query= or messages="),
         ("search_tools", {"query": "x" * 100_001}, "at most 100,000"),
         ("search_tools", {"query": "x", "top_k": 0}, "top_k"),
-        ("compact_history", {"messages": [{"role": "robot"}]}, "message 1: a message has the role 'robot'"),
+        (
+            "compact_history",
+            {"messages": [{"role": "robot"}]},
+            "message 1: not a message of a known format: a dict with the role 'robot'",
+        ),
         ("compact_history", {"messages": chat(["a"]) * 6251}, "limit of 25,000 messages"),
         ("compact_history", {"messages": [{"role": "user", "x": DEEP}]}, "nested more than 100"),
         ("evaluate", {"state": DEEP, "questions": QUESTIONS}, "nested more than 100"),

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from jevgc_core.recall.index import Index, keywords, passages
-from jevgc_core.search.text import terms
+from jevgc_core.archive.index import Index, keywords, passages
+from jevgc_core.terms import terms
 from tests.digest.tables import COLUMNS, FORMS, rows_read, shipments
 
 OTHERS = {f"r{at}": f"Report {at} of the harbour. " * 80 for at in range(20)}

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jevgc import JevSearch, SkillLibrary, ToolSelector
-from jevgc_core.formats import Format
+from jevgc_core.messages import PLAIN
 from jevgc_core.search.prefixes import Prefixes
 from tests.search.helpers import TOOLS, assistant, step, user
 
@@ -14,8 +14,8 @@ SKILLS = [{"name": "pdf-forms", "description": "Fill in PDF forms"}]
 
 @pytest.fixture
 def reads(monkeypatch):
-    seen, read = [], Format.read
-    monkeypatch.setattr(Format, "read", lambda self, raw: seen.append(raw) or read(self, raw))
+    seen, read = [], type(PLAIN).read
+    monkeypatch.setattr(type(PLAIN), "read", lambda self, raw: seen.append(raw) or read(self, raw))
     return seen
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jevgc_core.search.text import terms
+from jevgc_core.terms import terms
 
 
 @pytest.mark.parametrize(
@@ -32,5 +32,5 @@ def test_words_do_not_depend_on_their_neighbours(left, right):
 
 
 def test_importing_it_loads_no_heavy_library():
-    code = "import sys, jevgc_core.search.text; print({'numpy', 'bm25s', 'onnxruntime'} & set(sys.modules))"
+    code = "import sys, jevgc_core.terms; print({'numpy', 'bm25s', 'onnxruntime'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -92,10 +92,10 @@ def test_a_stuck_store_blocks_no_span_and_a_full_queue_is_reported(gc, monkeypat
     provider, stuck, freed = attached(gc), threading.Event(), threading.Event()
     append = gc.collector.store.append
 
-    def slow_append(*args):
+    def slow_append(*args, **options):
         stuck.set()
         assert freed.wait(30)
-        append(*args)
+        return append(*args, **options)
 
     monkeypatch.setattr(gc.collector.store, "append", slow_append)
     tool_span(provider, "the first")

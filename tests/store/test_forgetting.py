@@ -9,8 +9,7 @@ import pytest
 from jevgc import JevGC, StoreError
 from jevgc_core.archive import sqlite
 from jevgc_core.archive import store as store_module
-from jevgc_core.archive.store import TOMBSTONE_SECONDS, Original, Store, ThreadForgottenError
-from jevgc_core.records import Record
+from jevgc_core.archive.store import TOMBSTONE_SECONDS, Original, Store, StoredRecord, ThreadForgottenError
 from tests.store.helpers import BUDGET, outsider
 from tests.store.test_store import put
 
@@ -20,7 +19,7 @@ def copies(folder, text):
 
 
 def write_held(store, thread, since):
-    new = [Record("pin", ref="held").seal()]
+    new = [StoredRecord("held", 0.0, "{}")]
     return store.append(thread, store.newest(thread), new, [Original("held", "late")], held_since=since)
 
 

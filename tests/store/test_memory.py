@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from jevgc import JevGC
-from jevgc_core import threads
+from jevgc_core.conversation import cache
 from tests.core import chats
 from tests.store.helpers import BUDGET, alone, converse
 
@@ -14,7 +14,7 @@ from tests.store.helpers import BUDGET, alone, converse
 @pytest.mark.parametrize("bound", ["MAX_HELD_BYTES", "MAX_DERIVED_BYTES"])
 def test_conversations_go_on_alike_when_memory_is_short(sqlite_url, monkeypatch, bound):
     expected = [alone(range(16), seed) for seed in range(2)]
-    monkeypatch.setattr(threads, bound, 0)
+    monkeypatch.setattr(cache, bound, 0)
     with JevGC(BUDGET, sqlite_url) as gc:
         for step in range(16):
             for seed in range(2):
@@ -29,10 +29,11 @@ def test_memory_stays_under_its_bound(sqlite_url, monkeypatch, make):
         chats.work(gc, chat, [make(number * 100 + at, 30) for at in range(10)], f"t{number}")
         gc.search_cold("harbour", f"t{number}")
 
-    monkeypatch.setattr(threads, "MAX_HELD_BYTES", 300_000)
-    monkeypatch.setattr(threads, "MAX_DERIVED_BYTES", 100_000)
+    monkeypatch.setattr(cache, "MAX_HELD_BYTES", 300_000)
+    monkeypatch.setattr(cache, "MAX_DERIVED_BYTES", 100_000)
     gc = JevGC(BUDGET, sqlite_url)
     talk(99)
+    gc.forget("t99")
     tracemalloc.start()
     for number in range(12):
         talk(number)

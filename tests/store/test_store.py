@@ -4,6 +4,7 @@ import json
 import shutil
 import stat
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,8 +12,9 @@ import pytest
 
 from jevgc import JevGC, StoreError
 from jevgc_core.archive import schema
-from jevgc_core.archive.store import Original, Store
-from jevgc_core.records import Change, Move, Record
+from jevgc_core.archive.store import Original, Store, StoredRecord
+from jevgc_core.conversation.history import Anchor
+from jevgc_core.conversation.records import Change, Collection, Move, Page, dump_record, load_record
 from tests.core.chats import log
 from tests.store.helpers import BUDGET, alone, assert_stored, converse, history, outsider
 from tests.store.make_format_1 import FIXTURE, STEPS
@@ -21,14 +23,17 @@ AWKWARD = "a\x00b \ud83d 港 '; DROP TABLE jevgc_records; -- %(name)s :name \r\n
 
 
 def put(store, thread, *texts):
-    record = Record("pin", ref=texts[0].ref).seal()
+    record = StoredRecord(uuid.uuid4().hex, 0.0, "{}")
     assert store.append(thread, store.newest(thread), [record], texts)
 
 
 @pytest.mark.parametrize("name", ["t", "", AWKWARD, log(1, 200)], ids=["plain", "empty", "awkward", "long"])
 def test_any_text_and_any_name_come_back(url, name):
-    changes, moves = [Change(1, 0, "digest", AWKWARD)], [Move(name, AWKWARD, "hot", "warm", "aged", 5)]
-    record = Record("collection", changes=changes, moves=moves, host=0, tokens=(9, 5)).seal()
+    changes, moves = (Change(1, 0, name, "excerpts", AWKWARD),), (Move(name, AWKWARD, "hot", "warm", "aged", 5),)
+    place = {"parent": "", "anchor": Anchor(2, "ab"), "history_length": 2}
+    collection = Collection(**place, reason="", changes=changes, moves=moves, pages=(Page(1, 0, AWKWARD, 1),))
+    record = StoredRecord(collection.id, collection.created, dump_record(collection))
+    assert load_record(record.body) == collection
     store, original = Store(url), Original(name, AWKWARD, AWKWARD)
     assert store.append(name, (0, ""), [record], [original])
     assert store.records(name) == [record]
@@ -47,7 +52,7 @@ def test_many_originals_are_fetched_at_once(url):
 
 
 def test_a_writer_that_missed_a_record_or_a_forget_writes_nothing(url):
-    store, late = Store(url), ([Record("pin", ref="b").seal()], [Original("b", "late")])
+    store, late = Store(url), ([StoredRecord("b", 0.0, "{}")], [Original("b", "late")])
     put(store, "t", Original("a", "first"))
     assert not store.append("t", (0, ""), *late)
     seen = store.newest("t")
@@ -120,8 +125,10 @@ def test_a_store_of_format_1_is_still_read(tmp_path):
     path = shutil.copy(FIXTURE / "store.db", tmp_path)
     sent = json.loads((FIXTURE / "sent.json").read_text())
     assert assert_stored(path, sent, steps=STEPS)
-    with JevGC(100_000, path) as gc:
-        assert gc.collect(history(STEPS), "t").messages == sent
+    with JevGC(BUDGET, path) as gc:
+        view = gc.collect(sent, "t")
+        assert view.collected
+        assert gc.restore(view.messages, "t") == history(STEPS)
 
 
 def test_the_default_store_is_private_and_one_per_folder(tmp_path, monkeypatch):

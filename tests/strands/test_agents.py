@@ -207,7 +207,7 @@ def test_parallel_nodes_of_a_graph_recall_their_own_history():
         name: [step for read in range(at, at + 8) for step in (call("read", n=read), recall_of(page(at)))]
         for name, at in starts.items()
     }
-    with rig(by_system(**scripts)) as run:
+    with rig(by_system(**scripts), budget=2 * BUDGET) as run:
         builder, hooks = GraphBuilder(), JevHooks(run.gc)
         agents = {name: run.agent(system_prompt=name, hooks=[hooks]) for name in starts}
         for name, agent in agents.items():

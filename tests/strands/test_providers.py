@@ -34,7 +34,7 @@ def test_a_manual_thinking_budget_keeps_the_thinking_that_opens_the_turn(client)
 
 @pytest.mark.parametrize("client", STRANDS, ids=str)
 def test_an_overflow_is_retried_and_not_repeated_on_every_call(client):
-    with rig(tool_loop(25), client, budget=50_000, window=4000, refused=["overflow"]) as run:
+    with rig(tool_loop(25), client, budget=50_000, window=2500, refused=["overflow"]) as run:
         agent = run.agent()
         agent(TASK)
     assert 1 <= len(run.server.refusals) <= 3

@@ -2,19 +2,14 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
 
-from jevgc import JevGC, adapters
+from jevgc import FIND_TOOLS_SPEC, InputError, JevGC, JevSearch, StoreError, ToolSelector, View, afind_tools, find_tools
+from jevgc.adapters import Adapter, Flow, ModelCall, Prepared, Wait, arun, run, system_text
 from jevgc_aisdk._toolbox import Toolbox
-from jevgc_core.collector import Request, View
-from jevgc_core.formats import format_of
-from jevgc_core.retry import Retries
-from jevgc_core.search.engine import JevSearch
-from jevgc_core.search.find_tools import FIND_TOOLS, FIND_TOOLS_SPEC
-from jevgc_core.search.selection import ToolSelector
-from jevgc_core.steps import Steps, arun, in_thread, run
 
 
 def jev_prepare_step(
@@ -48,15 +43,15 @@ class Step:
     """Collected if there is a `gc`, else as given."""
     view: View | None
     _owner: "PrepareStep" = field(repr=False, compare=False)
-    _request: Request = field(repr=False, compare=False)
-    _retries: Retries = field(repr=False, compare=False)
+    _call: ModelCall = field(repr=False, compare=False)
+    _prepared: Prepared | None = field(repr=False, compare=False)
 
     def answer(self, name: str, arguments: str | Mapping[str, Any]) -> str | None:
         """The result of a call of `find_tools` or the recall tool. None for a tool of the caller's."""
-        return run(self._owner._answer(self._request, name, _parsed(arguments)))
+        return run(self._owner._answer(self._call, name, _parsed(arguments)))
 
     async def aanswer(self, name: str, arguments: str | Mapping[str, Any]) -> str | None:
-        return await arun(self._owner._answer(self._request, name, _parsed(arguments)))
+        return await arun(self._owner._answer(self._call, name, _parsed(arguments)))
 
     def retry(self, error: Exception) -> "Step":
         """The step to send after the provider refused this one. It raises `error` if collecting cannot help."""
@@ -65,11 +60,16 @@ class Step:
     async def aretry(self, error: Exception) -> "Step":
         return await arun(self._retry(error))
 
-    def _retry(self, error: Exception) -> "Steps[Step]":
-        if not (self._owner.gc and self.view):
+    def _retry(self, error: Exception) -> "Flow[Step]":
+        if not (self._owner._adapter and self._prepared):
             raise error
-        view = yield from adapters.collect_again(self._owner.gc, self._retries, self.view, error)
-        return replace(self, messages=view.messages, view=view)
+        prepared = yield from self._owner._adapter.retry(self._prepared, error)
+        return replace(self, messages=prepared.messages, view=prepared.view, _prepared=prepared)
+
+    def record_usage(self, usage: object) -> None:
+        """Take in what the provider billed for this step: its response, or the usage in it."""
+        if self._owner.gc and self.view:
+            self._owner.gc.record_usage(self.view, usage)
 
 
 class PrepareStep:
@@ -78,17 +78,18 @@ class PrepareStep:
     def __init__(
         self, tools: Any, always_active: Iterable[str], top_k: int, gc: JevGC | None, offer_find_tools: bool
     ) -> None:
-        gc = adapters.checked(gc)
+        gc = Adapter(gc).gc if gc is not None else None
         given = tools = tools if isinstance(tools, JevSearch | Mapping | str) else list(tools)
         if isinstance(tools, JevSearch):
             search, tools = tools, [item.original for item in tools.items]
         else:
-            search = adapters.search_for(gc) if gc else JevSearch()
+            search = Adapter.search_sharing_jev(gc) if gc else JevSearch()
         extras = [*([FIND_TOOLS_SPEC] if offer_find_tools else []), *([gc.recall_tool["function"]] if gc else [])]
         self.gc, self._toolbox = gc, Toolbox(tools, extras)
         own = self._toolbox.known(always_active, "always_active")
         always = [*own, gc.settings.recall_tool_name] if gc else own
         self._selector = ToolSelector(search, top_k=top_k, always_active=always)
+        self._adapter = Adapter(gc, select_tools=self._selector) if gc else None
         self._sibling = lru_cache(maxsize=8)(partial(PrepareStep, given, own, top_k, offer_find_tools=offer_find_tools))
 
     def _with(self, gc: JevGC | None) -> "PrepareStep":
@@ -122,29 +123,32 @@ class PrepareStep:
         """The same, without blocking the event loop."""
         return await arun(self._with(gc)._step(messages, thread, system, keep))
 
-    def _step(self, messages: Sequence[Any], thread: str | None, system: Any, keep: Iterable[str]) -> Steps[Step]:
-        format_of(messages)  # refuses anything but a list
-        gc, box, given = self.gc, self._toolbox, list(messages)
-        keep = box.known(keep, "keep")
-        history = gc and (yield in_thread(gc.collector.guard, partial(gc.restore, given, thread)))
-        choose = partial(adapters.select, self._selector, history or given, box.schemas, thread=thread, keep=keep)
-        if gc:
-            request, view, tools = yield from adapters.prepare(
-                gc, choose, lambda tools: gc.request(given, thread, tools=tools, system=system)
+    def _step(self, messages: Sequence[Any], thread: str | None, system: Any, keep: Iterable[str]) -> Flow[Step]:
+        if not isinstance(messages, (list, tuple)):
+            raise InputError(f"messages must be a list, not {type(messages).__name__}")
+        box, history = self._toolbox, list(messages)
+        call = ModelCall(history, thread, system_text(system), box.schemas, box.known(keep, "keep"), strict=True)
+        if not self._adapter:
+            options: dict[str, Any] = {"tools": box.schemas, "thread": thread, "keep": call.forced_tools}
+            selector = self._selector
+            selection = yield Wait(
+                partial(selector.select, history, **options), partial(selector.aselect, history, **options)
             )
-        else:
-            request, view, tools = Request(given), None, (yield from choose())
-        shown = view.messages if view else given
-        return Step(box.names(tools), box.objects(tools), shown, view, self, request, Retries(request))
+            return Step(box.names(selection.tools), box.objects(selection.tools), history, None, self, call, None)
+        with suppress(StoreError):  # the collector counts it
+            call.messages = self._adapter.gc.restore(history, thread)  # tools are chosen by the original history
+        prepared = yield from self._adapter.prepare(call)
+        tools = prepared.tools
+        return Step(box.names(tools), box.objects(tools), prepared.messages, prepared.view, self, call, prepared)
 
-    def _answer(self, request: Request, name: str, arguments: Mapping[str, Any]) -> Steps[str | None]:
-        if name == FIND_TOOLS and name in self._toolbox.ours:
-            return (yield from adapters.find(self._selector, self._toolbox.schemas, arguments.get("query")))
-        if self.gc and name in self._toolbox.ours:
-            ref, query, offset = map(arguments.get, ("ref", "query", "offset"))
-            answer: str = yield in_thread(partial(self.gc.recall, ref, query, offset, request.thread), request.messages)
-            return answer
-        return None
+    def _answer(self, call: ModelCall, name: str, arguments: Mapping[str, Any]) -> Flow[str | None]:
+        if name not in self._toolbox.ours:
+            return None
+        if self._adapter:
+            return (yield from self._adapter.answer(name, arguments, call)).text
+        asked = (self._selector.search_among(call.tools), arguments.get("query", ""), self._selector.top_k)
+        text: str = yield Wait(partial(find_tools, *asked), partial(afind_tools, *asked))
+        return text
 
 
 def _parsed(arguments: str | Mapping[str, Any]) -> Mapping[str, Any]:

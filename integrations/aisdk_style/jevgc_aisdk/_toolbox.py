@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from jevgc_core.errors import InputError
-from jevgc_core.search.catalog import label_of, read_items, schema_of
+from jevgc import InputError
+from jevgc.adapters import label_of, read_items, schema_of
 
 Schema = Mapping[str, Any]
 

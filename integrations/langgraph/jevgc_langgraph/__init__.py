@@ -1,6 +1,6 @@
 """jev-gc for LangGraph graphs and LangChain agents."""
 
-from jevgc_core.errors import needs_extra
+from jevgc.adapters import needs_extra
 
 with needs_extra("langgraph"):
     from jevgc_langgraph.middleware import JevMiddleware

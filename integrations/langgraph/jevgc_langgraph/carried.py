@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, messages_from_dict
 
-from jevgc_core.chat import ref_of
-from jevgc_core.formats import to_json
+from jevgc_core.messages import ref_of, to_json
 
 KEY = "jevgc"
 
@@ -46,7 +45,7 @@ def fold(
     """`view` as the state should hold it. A message that is right already is the state's own object."""
     if [message.id for message in view] == [message.id for message in state]:
         return [
-            held if held.content == shown.content else _respelt(held, history[at], shown)
+            held if _reads_alike(held, shown) else _respelt(held, history[at], shown)
             for held, shown, at in zip(state, view, sources, strict=True)
         ]
     by_id, kept = {message.id: message for message in state}, set(sources)
@@ -57,11 +56,11 @@ def fold(
         held = by_id.get(shown.id)
         if at == carrier:
             order = [message.id for message in history]
-            folded.append(_carrying(Carried(shown.content, history[at], [history[i] for i in gone], order)))
-        elif held and held.content == shown.content and not (KEY in held.response_metadata and _read(held).order):
+            folded.append(_carrying(Carried(shown.content, history[at], [history[i] for i in gone], order), shown))
+        elif held and _reads_alike(held, shown) and not (KEY in held.response_metadata and _read(held).order):
             folded.append(held)
         else:
-            folded.append(_carrying(Carried(shown.content, history[at])))
+            folded.append(_carrying(Carried(shown.content, history[at]), shown))
     return folded
 
 
@@ -81,20 +80,29 @@ def _carrier(history: Sequence[BaseMessage], view: Sequence[BaseMessage], source
 
 def _respelt(held: BaseMessage, original: BaseMessage, shown: BaseMessage) -> BaseMessage:
     before = _read(held) if KEY in held.response_metadata else Carried(held.content, original)
-    return _carrying(before._replace(shown=shown.content))
+    return _carrying(before._replace(shown=shown.content), shown)
 
 
-def _carrying(carried: Carried) -> BaseMessage:
+def _reads_alike(held: BaseMessage, shown: BaseMessage) -> bool:
+    """A gateway's thinking is beside the content."""
+    return held.content == shown.content and held.additional_kwargs == shown.additional_kwargs
+
+
+def _carrying(carried: Carried, shown: BaseMessage) -> BaseMessage:
     original = carried.original
     data: dict[str, Any] = {}
     if carried.shown != original.content:
         data.update(content=original.content, shown=_hash(carried.shown))
+    if shown.additional_kwargs != original.additional_kwargs:
+        data.update(additional_kwargs=original.additional_kwargs)
     if carried.order:
         data.update(folded=[{"type": m.type, "data": dict(m)} for m in carried.folded], order=carried.order)
     if not data:
         return original
     metadata = {**original.response_metadata, KEY: data}
-    message = original.model_copy(update={"content": carried.shown, "response_metadata": metadata})
+    message = original.model_copy(
+        update={"content": carried.shown, "additional_kwargs": shown.additional_kwargs, "response_metadata": metadata}
+    )
     _remember(message, carried)
     return message
 
@@ -107,7 +115,10 @@ def _read(message: BaseMessage) -> Carried:
     data = metadata.pop(KEY)
     # If someone has edited the replacement, the edit is the new original.
     content = data["content"] if data.get("shown") == _hash(message.content) else message.content
-    original = message.model_copy(update={"content": content, "response_metadata": metadata})
+    beside = data.get("additional_kwargs", message.additional_kwargs)
+    original = message.model_copy(
+        update={"content": content, "additional_kwargs": beside, "response_metadata": metadata}
+    )
     folded = messages_from_dict(data.get("folded", ()))
     return _remember(message, Carried(message.content, original, folded, data.get("order", ())))
 

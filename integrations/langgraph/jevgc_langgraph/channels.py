@@ -7,7 +7,7 @@ from langchain_core.messages import HumanMessage, RemoveMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import BaseChannel
 
-from jevgc_core.errors import SettingsError
+from jevgc import SettingsError
 from jevgc_langgraph.carried import KEY
 
 

@@ -1,15 +1,15 @@
 """The middleware for `create_agent`."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 
 from jevgc import JevGC
-from jevgc.adapters import SelectTools, Skills
-from jevgc_core.steps import Steps, arun, run
-from jevgc_langgraph.adapter import Adapter, ModelCall, thread_name
-from jevgc_langgraph.models import count_billed, forced_tools
+from jevgc.adapters import Flow, Prepared, SelectTools, Skills, Wait, arun, run
+from jevgc_langgraph.adapter import GraphAdapter, thread_name
+from jevgc_langgraph.models import forced_tools, model_call
 
 
 class JevMiddleware(AgentMiddleware[Any, Any]):
@@ -19,15 +19,21 @@ class JevMiddleware(AgentMiddleware[Any, Any]):
         gc: The collector, with its budget and store.
         select_tools: Show only the tools that the conversation needs: `True`, how many to pick, or a `ToolSelector`.
         skills: A folder or a list of skills, to hint at and to offer through `load_skill`.
+        summarizer: A chat model, or a function from a text to a text, that summarises the oldest steps.
     """
 
     def __init__(
-        self, gc: JevGC | None = None, *, select_tools: SelectTools = False, skills: Skills | None = None
+        self,
+        gc: JevGC | None = None,
+        *,
+        select_tools: SelectTools = False,
+        skills: Skills | None = None,
+        summarizer: Any = None,
     ) -> None:
         super().__init__()
-        self._adapter = Adapter(gc, select_tools, skills, "messages")
+        self._adapter = GraphAdapter(gc, select_tools, skills, summarizer, "messages")
         self.gc = self._adapter.gc
-        self.tools = self._adapter.tools
+        self.tools = self._adapter.own_tools
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -39,27 +45,27 @@ class JevMiddleware(AgentMiddleware[Any, Any]):
     ) -> ModelResponse[Any]:
         return await arun(self._call(request, handler))
 
-    def _call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Steps[ModelResponse[Any]]:
+    def _call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Flow[ModelResponse[Any]]:
         adapter = self._adapter
-        call = ModelCall(
-            request.messages,
-            # With no tools at all, the application wants an answer and not a call.
-            adapter.with_own(request.tools) if request.tools else [],
-            request.system_prompt or "",
-            request.model,
-            request.model_settings,
-            request.response_format,
-            forced_tools(request.tool_choice) if request.tool_choice else (),
-        )
         execution = request.runtime and request.runtime.execution_info
-        asked, view, tools = yield from adapter.prepare(call, thread_name(execution and execution.thread_id))
+        thread = thread_name(execution and execution.thread_id)
+        call = model_call(request.messages, thread, request.model, request.model_settings)
+        call.system = request.system_prompt or ""
+        # With no tools at all, the application wants an answer and not a call.
+        call.tools = adapter.with_own(request.tools) if request.tools else []
+        call.forced_tools = forced_tools(request.tool_choice)
+        if request.response_format:
+            with adapter.sparing("to read the structured output's schema"):
+                call.other_schemas = adapter.schemas.of_output(request.response_format)
 
-        def attempt(messages: list[Any]) -> Steps[Any]:
-            unchanged = tools is request.tools and messages == request.messages
-            return (
-                yield handler, handler, request if unchanged else request.override(messages=messages, tools=[*tools])
-            )
+        def attempt(prepared: Prepared) -> Flow[ModelResponse[Any]]:
+            changed = request
+            if prepared.tools is not request.tools or prepared.messages != request.messages:
+                changed = request.override(messages=prepared.messages, tools=[*prepared.tools])
+            response: ModelResponse[Any] = yield Wait(partial(handler, changed), partial(handler, changed))
+            return response
 
-        response: ModelResponse[Any] = yield from adapter.send(asked, view, attempt)
-        count_billed(self.gc.collector.tally, response.result)
+        response, prepared = yield from adapter.send((yield from adapter.prepare(call)), attempt)
+        for reply in response.result:
+            yield from adapter.record_usage(prepared, getattr(reply, "usage_metadata", None))
         return response

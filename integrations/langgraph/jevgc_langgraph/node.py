@@ -11,21 +11,18 @@ from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 from langgraph.types import Overwrite
 
-from jevgc import JevGC
-from jevgc.adapters import SelectTools, Skills
-from jevgc_core.collector import Request, View
-from jevgc_core.errors import SettingsError
-from jevgc_core.steps import Steps, arun, run
+from jevgc import JevGC, SettingsError
+from jevgc.adapters import Flow, ModelCall, Prepared, SelectTools, Skills, Wait, arun, run
 from jevgc_langgraph import carried, channels
-from jevgc_langgraph.adapter import Adapter, ModelCall, thread_of
-from jevgc_langgraph.messages import FORMAT, as_messages
-from jevgc_langgraph.models import count_billed
+from jevgc_langgraph.adapter import GraphAdapter, thread_of
+from jevgc_langgraph.codec import CODEC, as_messages
+from jevgc_langgraph.models import model_call
 
 Update = dict[str, Any]
 
 
 class _Node(Runnable[Any, Update]):
-    def __init__(self, name: str, body: Callable[[Any, RunnableConfig], Steps[Update]]) -> None:
+    def __init__(self, name: str, body: Callable[[Any, RunnableConfig], Flow[Update]]) -> None:
         self.name, self._body = name, body
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **_: Any) -> Update:
@@ -47,6 +44,9 @@ class JevContextNode(_Node):
         messages_key: The key of the state that holds the messages.
         select_tools: Show only the tools that the conversation needs: `True`, how many to pick, or a `ToolSelector`.
         skills: A folder or a list of skills, to hint at and to offer through `load_skill`.
+        summarizer: A chat model, or a function from a text to a text, that summarises the oldest steps.
+        offers_recall: Whether the model is given `recall_tool`, so that stubs may name it. With `select_tools` or
+            `skills` it always is.
     """
 
     def __init__(
@@ -60,88 +60,89 @@ class JevContextNode(_Node):
         messages_key: str = "messages",
         select_tools: SelectTools = False,
         skills: Skills | None = None,
+        summarizer: Any = None,
+        offers_recall: bool = False,
     ) -> None:
         super().__init__("jev_context", self._collect)
-        self._adapter = Adapter(gc, select_tools, skills, messages_key)
+        self._adapter = GraphAdapter(gc, select_tools, skills, summarizer, messages_key)
         self.gc, self._model = self._adapter.gc, model
         self._system = [SystemMessage(system) if isinstance(system, str) else system] if system else []
         self._output_key = None if output_key == messages_key else output_key
-        self._offered = [tool if isinstance(tool, BaseTool | dict) else as_tool(tool) for tool in tools]
-        self._with_own = list(self._adapter.with_own(self._offered))
+        given = [tool if isinstance(tool, BaseTool | dict) else as_tool(tool) for tool in tools]
+        self._tools = list(self._adapter.with_own(given))
+        self._offers_recall = bool(offers_recall or select_tools or skills)
         if select_tools and not tools:
             raise SettingsError("setting select_tools: pass the tools to choose from as tools=")
-        if select_tools or skills:
-            self._offered = self._with_own
 
     @property
     def recall_tool(self) -> BaseTool:
-        """For the model and the `ToolNode`. Stubs name it only once it has been taken from here."""
-        self._offered = self._with_own
-        return self._adapter.recall_tool
+        """For the model and the `ToolNode`."""
+        return self._adapter.own_tools[0]
 
     @property
     def tools(self) -> list[BaseTool]:
         """For the `ToolNode`: jev-gc's tools and those given, except a provider's own."""
-        self._offered = self._with_own
-        return [tool for tool in self._offered if isinstance(tool, BaseTool)]
+        return [tool for tool in self._tools if isinstance(tool, BaseTool)]
 
     @property
     def model_node(self) -> Runnable[Any, Update]:
         """A node that sends the model the view, the system prompt and the active tools, and retries an overflow."""
         if self._model is None:
             raise SettingsError("model_node needs a model: pass JevContextNode(model=...)")
-        self._offered = self._with_own
         return _Node("model", self._call_model)
 
     def active_tools(self, state: Any, config: RunnableConfig | None = None) -> list[Any]:
-        """The tools to bind for this call, in a model node of your own."""
-        return list(run(self._adapter.select(self._call(state), thread_of(config or ensure_config()))))
+        """Give the tools to bind for this call, in a model node of your own."""
+        return list(run(self._adapter.choose_tools(self._call(state, config or ensure_config()))))
 
     @staticmethod
     def restore(messages: Sequence[Any]) -> list[BaseMessage]:
         """The whole transcript, from the state's messages alone."""
-        return [message.model_copy() for message in FORMAT.unfold(messages)]
+        return [message.model_copy() for message in CODEC.unpack(messages)]
 
-    def _call(self, state: Any) -> ModelCall:
-        system = self._system[0].text if self._system else ""
-        messages = as_messages(self._adapter.messages_of(state))
+    def _call(self, state: Any, config: RunnableConfig) -> ModelCall:
+        call = model_call(as_messages(self._adapter.messages_of(state)), thread_of(config), self._model, {})
+        call.system = self._system[0].text if self._system else ""
+        call.tools, call.offers_recall = self._tools, self._offers_recall
         # A chat client may send a rewritten state back without its metadata, and then the store must know it.
-        return ModelCall(messages, self._offered, system, self._model, keeps_originals=bool(self._output_key))
+        call.keeps_originals = bool(self._output_key)
+        return call
 
-    def _collect(self, state: Any, config: RunnableConfig) -> Steps[Update]:
-        call, key = self._call(state), self._output_key or self._adapter.messages_key
+    def _collect(self, state: Any, config: RunnableConfig) -> Flow[Update]:
+        call, key = self._call(state, config), self._output_key or self._adapter.messages_key
         if known := channels.channels_of(config):
             channels.check_declared(known, key)
             (channels.check_replaces if self._output_key else channels.check_rewrites)(known[key], key)
-        request, view, _ = yield from self._adapter.prepare(call, thread_of(config))
+        prepared = yield from self._adapter.prepare(call)
         if self._output_key:
-            return {key: view.messages}
-        try:
-            update = _rewrite(call.messages, request, view) if view.tokens else None
-        except Exception as error:
-            self.gc.collector.tally.failed("to rewrite the state", error)
-            update = None
+            return {key: prepared.messages}
+        update = None
+        with self._adapter.sparing("to rewrite the state"):
+            update = _rewrite(call.messages, prepared) if prepared.view.receipt else None
         return {key: update} if update else {}
 
-    def _call_model(self, state: Any, config: RunnableConfig) -> Steps[Update]:
-        adapter, call, thread = self._adapter, self._call(state), thread_of(config)
-        tools = yield from adapter.select(call, thread)
-        model = self._model.bind_tools(tools)
+    def _call_model(self, state: Any, config: RunnableConfig) -> Flow[Update]:
+        adapter = self._adapter
         shown = list(as_messages(adapter.messages_of(state, self._output_key)))
 
-        def attempt(messages: list[Any]) -> Steps[Any]:
-            invoke, ainvoke = partial(model.invoke, config=config), partial(model.ainvoke, config=config)
-            return (yield invoke, ainvoke, [*self._system, *messages])
+        def attempt(prepared: Prepared) -> Flow[BaseMessage]:
+            model, messages = self._model.bind_tools(prepared.tools), [*self._system, *prepared.messages]
+            reply: BaseMessage = yield Wait(
+                partial(model.invoke, messages, config), partial(model.ainvoke, messages, config)
+            )
+            return reply
 
-        reply = yield from adapter.send(adapter.request(call, thread, tools), View(shown, 0, 0), attempt)
-        count_billed(self.gc.collector.tally, [reply])
+        prepared = yield from adapter.resume(self._call(state, config), shown)
+        reply, prepared = yield from adapter.send(prepared, attempt)
+        yield from adapter.record_usage(prepared, getattr(reply, "usage_metadata", None))
         return {adapter.messages_key: [reply]}
 
 
-def _rewrite(state: Sequence[BaseMessage], request: Request, view: View) -> list[BaseMessage] | Overwrite:
-    """The smallest update that makes the state hold the view."""
+def _rewrite(state: Sequence[BaseMessage], prepared: Prepared) -> list[BaseMessage] | Overwrite:
+    """Give the smallest update that makes the state hold the view."""
+    view, call = prepared.view, prepared.call
     history, shown = carried.unfold(state), view.messages
-    given = history if request.messages is state else request.messages  # the latter has skill hints
+    given = history if call.messages is state else call.messages  # the latter has skill hints
     if list(view.originals) != list(given):  # the store knew a view that lost its metadata
         return Overwrite(carried.fold([], view.originals, shown, view.sources))
     places = {message.id: place for place, message in enumerate(state)}

@@ -1,6 +1,6 @@
 """jev-gc for Strands Agents."""
 
-from jevgc_core.errors import needs_extra
+from jevgc.adapters import needs_extra
 
 with needs_extra("strands"):
     from jevgc_strands._hooks import JevHooks

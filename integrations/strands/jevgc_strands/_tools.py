@@ -9,10 +9,11 @@ from strands import Agent
 from strands.tools import PythonAgentTool
 from strands.types.tools import ToolResult, ToolSpec, ToolUse
 
-from jevgc_core.errors import SettingsError
+from jevgc import SettingsError
+from jevgc.adapters import ToolAnswer
 
 Schema = Mapping[str, Any]
-Answer = Callable[[Agent, Mapping[str, Any]], Awaitable[str]]
+Answer = Callable[[Agent, str, Mapping[str, Any]], Awaitable[ToolAnswer]]
 
 
 class _JevTool(PythonAgentTool):
@@ -29,13 +30,18 @@ class _JevTool(PythonAgentTool):
 
     async def _run(self, use: ToolUse, /, *_: Any, **__: Any) -> ToolResult:
         agent, arguments = self.agent(), use["input"] if isinstance(use["input"], Mapping) else {}
-        text = await self._answer(agent, arguments) if agent else "The agent that this tool belongs to is gone."
-        return {"toolUseId": use["toolUseId"], "status": "success", "content": [{"text": text}]}
+        answer = ToolAnswer("The agent that this tool belongs to is gone.")
+        if agent:
+            answer = await self._answer(agent, self.tool_name, arguments)
+        content: list[Any] = [{"text": answer.text}]
+        for media_type, data in answer.images:
+            content.append({"image": {"format": media_type.removeprefix("image/"), "source": {"bytes": data}}})
+        return {"toolUseId": use["toolUseId"], "status": "success", "content": content}
 
 
-def add_tools(agent: Agent, tools: Sequence[tuple[Schema, Answer]]) -> None:
+def add_tools(agent: Agent, tools: Sequence[Schema], answer: Answer) -> None:
     """Strands would silently replace a tool of the same name. Only ours, handed down by another agent, may go."""
-    for schema, _ in tools:
+    for schema in tools:
         taken = agent.tool_registry.registry.get(schema["name"])
         if isinstance(taken, _JevTool) and taken.agent() is agent:
             raise SettingsError("The agent already has a JevHooks. Give it only one.")
@@ -44,5 +50,5 @@ def add_tools(agent: Agent, tools: Sequence[tuple[Schema, Answer]]) -> None:
                 f"The agent already has a tool named {schema['name']!r}, which JevHooks needs. Rename that tool, "
                 "or, for the recall tool, rename ours with JevGC(recall_tool_name=...)"
             )
-    for schema, answer in tools:
+    for schema in tools:
         agent.tool_registry.register_tool(_JevTool(agent, schema, answer))

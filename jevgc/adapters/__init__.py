@@ -1,0 +1,29 @@
+"""All that an adapter needs. docs/adapters.md shows how to write one."""
+
+from jevgc._gc import system_text
+from jevgc._library import ToolAnswer
+from jevgc.adapters.adapter import Adapter, Prepared, SelectTools, Skills
+from jevgc_core.errors import needs_extra
+from jevgc_core.flows import Flow, Wait, arun, run
+from jevgc_core.model_call import ModelCall
+from jevgc_core.search.catalog import label_of, read_items, schema_of
+from jevgc_core.search.recent import Recent
+
+__all__ = [
+    "Adapter",
+    "Flow",
+    "ModelCall",
+    "Prepared",
+    "Recent",
+    "SelectTools",
+    "Skills",
+    "ToolAnswer",
+    "Wait",
+    "arun",
+    "label_of",
+    "needs_extra",
+    "read_items",
+    "run",
+    "schema_of",
+    "system_text",
+]

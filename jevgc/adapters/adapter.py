@@ -1,0 +1,201 @@
+"""What every adapter does around a model call. An adapter adds only its framework's hooks and shapes."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from jevgc._gc import JevGC
+from jevgc._library import ToolAnswer
+from jevgc.adapters.refusals import is_overflow, is_stale_thinking
+from jevgc_core.conversation.opening import thread_name
+from jevgc_core.errors import SettingsError
+from jevgc_core.flows import Flow
+from jevgc_core.messages import Edit, codec_of
+from jevgc_core.model_call import ModelCall, View
+from jevgc_core.rendering.summary import Summarizer
+from jevgc_core.search.engine import JevSearch
+from jevgc_core.search.find_tools import FIND_TOOLS, FIND_TOOLS_SPEC, finding
+from jevgc_core.search.selection import ToolSelector
+from jevgc_core.search.skill_library import LOAD_SKILL, LOAD_SKILL_SPEC, SkillLibrary
+
+T = TypeVar("T")
+
+SelectTools = bool | int | ToolSelector
+Skills = SkillLibrary | str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+
+MAX_OVERFLOW_RETRIES = 4  # each takes 30% off, so the last try is about a quarter of the first
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What to send in one try of a model call."""
+
+    view: View
+    tools: Sequence[Any]
+    """The tools to declare, as the framework's own objects."""
+    call: ModelCall
+    """The call as it was collected."""
+    overflows: int = 0
+
+    @property
+    def messages(self) -> list[Any]:
+        return self.view.messages
+
+
+class Adapter:
+    """Prepares a model call, retries it, answers jev-gc's tools and takes in usage.
+
+    A method that may wait gives a `Flow`: pass it to `run`, or await `arun` of it.
+
+    Args:
+        gc: The collector, with its budget and store.
+        select_tools: Show only the tools that the conversation needs: `True`, how many to pick, or a `ToolSelector`.
+        skills: A folder or a list of skills, to hint at and to offer through `load_skill`.
+        summarizer: In place of the collector's own.
+        schemas: Turns the framework's tools into JSON data, where they are not that already.
+    """
+
+    def __init__(
+        self,
+        gc: JevGC | None = None,
+        *,
+        select_tools: SelectTools = False,
+        skills: Skills | None = None,
+        summarizer: Summarizer | None = None,
+        schemas: Callable[[Sequence[Any]], Sequence[Any]] = list,
+    ) -> None:
+        if not isinstance(gc, JevGC | None):
+            raise SettingsError(f"setting gc: must be a JevGC, such as JevGC(budget_tokens=32_000), not {gc!r}")
+        self.gc = gc or JevGC()
+        self.selector = self._selector_for(select_tools)
+        self._skills = skills if isinstance(skills, SkillLibrary | None) else SkillLibrary(skills)
+        if not (summarizer is None or callable(summarizer)):
+            raise SettingsError("setting summarizer: must be a model of the framework, or a function from text to text")
+        self._summarizer, self._schemas = summarizer, schemas
+        self.recall_name = self.gc.settings.recall_tool_name
+        self.tools: list[dict[str, Any]] = [self.gc.recall_tool["function"]]
+        """The tools to give the agent, each with `name`, `description` and `parameters`. `answer` runs them."""
+        self.tools += [FIND_TOOLS_SPEC] if self.selector else []
+        self.tools += [LOAD_SKILL_SPEC] if self._skills else []
+
+    def prepare(self, call: ModelCall) -> Flow[Prepared]:
+        """Choose the tools, and collect. A collection loses the prompt cache anyway, so idle tools go with it."""
+        hinted = self._hinted(call)
+        prepared = yield from self._collect(hinted, (yield from self.choose_tools(call)))
+        if self.selector and prepared.view.collected:
+            fewer = yield from self.choose_tools(call, cache_lost=True)
+            if list(map(id, fewer)) != list(map(id, prepared.tools)):
+                prepared = yield from self._collect(replace(hinted, instead_of=prepared.view), fewer)
+        return prepared
+
+    def resume(self, call: ModelCall, messages: list[Any]) -> Flow[Prepared]:
+        """Take up a call that was prepared elsewhere, as by an earlier node of a graph, with the messages to send."""
+        tools = yield from self.choose_tools(call)
+        call = replace(self._hinted(call), tools=[*self._schemas(tools), *call.other_schemas])
+        return Prepared(View(messages, 0, 0, receipt=self.gc.collector.last_receipt(call)), tools, call)
+
+    def retry(self, refused: Prepared, error: Exception) -> Flow[Prepared]:
+        """Prepare another try after the provider's refusal, or raise `error` if collecting cannot help.
+
+        The collector remembers the remedy, so later calls do not fail in the same way.
+        """
+        call, overflows = replace(refused.call, instead_of=refused.view), refused.overflows
+        if is_overflow(error) and overflows < MAX_OVERFLOW_RETRIES:
+            call, overflows = replace(call, refused_as_too_long=True), overflows + 1
+        elif is_stale_thinking(error) and not call.refused_for_thinking:
+            call = replace(call, refused_as_too_long=False, refused_for_thinking=True)
+        else:
+            raise error
+        view = yield from self.gc.collector.collect(call, self._summarizer)
+        if not view.receipt or view.messages == refused.messages:
+            raise error
+        return Prepared(view, refused.tools, call, overflows)
+
+    def send(self, prepared: Prepared, attempt: Callable[[Prepared], Flow[T]]) -> Flow[tuple[T, Prepared]]:
+        """Call the model, and again while its refusal can be helped. Give its reply, and what it answered."""
+        while True:
+            try:
+                return (yield from attempt(prepared)), prepared
+            except Exception as error:
+                prepared = yield from self.retry(prepared, error)
+
+    def record_usage(self, prepared: Prepared, usage: object) -> Flow[None]:
+        """Take in what the provider billed, as a response or its usage, if there is any."""
+        if usage:
+            with self.sparing("to read the usage"):
+                self.gc.record_usage(prepared.view, usage)
+        yield from ()  # it may write to the store, which `arun` keeps off the event loop
+
+    def answer(
+        self, name: str, arguments: Mapping[str, Any], call: ModelCall, *, images: bool = False
+    ) -> Flow[ToolAnswer]:
+        """Run one of `tools`. It sees no more than `call` holds. With `images`, recall may give some back."""
+        if name == FIND_TOOLS and self.selector:
+            if not call.tools:
+                return ToolAnswer("The search was interrupted. Please search again.")
+            search = self.selector.search_among(call.tools)
+            return ToolAnswer(
+                (yield from search.judge.answering(finding(search, arguments.get("query"), self.selector.top_k)))
+            )
+        if name == LOAD_SKILL and self._skills:
+            return ToolAnswer(self._skills.load_skill(arguments.get("name", "")))
+        call = self._hinted(call)
+        return self.gc.library.recall(
+            thread_name(call.thread, call.messages, call.codec), arguments, call, with_images=images
+        )
+
+    def choose_tools(self, call: ModelCall, *, cache_lost: bool = False) -> Flow[Sequence[Any]]:
+        """Give the tools to declare. `prepare` does this by itself."""
+        if not self.selector:
+            return call.tools
+        history = (call.codec or codec_of(call.messages)).unpack(call.messages)
+        # Subgraphs and subagents share their parent's thread, so the first words tell them apart.
+        conversation = call.thread and (call.thread, thread_name(None, history, call.codec))
+        keep = [self.recall_name, *call.forced_tools]
+        selecting = self.selector.selecting(history, call.tools, conversation, keep, cache_lost)
+        return (yield from self.selector.search.judge.answering(selecting)).tools
+
+    def sparing(self, doing: str) -> AbstractContextManager[None]:
+        """Count and log whatever fails inside, and let the agent go on."""
+        return self.gc.collector.tally.sparing(doing)
+
+    def _collect(self, call: ModelCall, tools: Sequence[Any]) -> Flow[Prepared]:
+        schemas: Sequence[Any] = ()
+        with self.sparing("to read the tools"):
+            schemas = [*self._schemas(tools), *call.other_schemas]
+        call = replace(call, tools=schemas)
+        return Prepared((yield from self.gc.collector.collect(call, self._summarizer)), tools, call)
+
+    def _hinted(self, call: ModelCall) -> ModelCall:
+        """Add a line after each user message that a skill fits."""
+        if self._skills:
+            with self.sparing("to hint at skills"):
+                codec = call.codec or codec_of(call.messages)
+                history = list(codec.unpack(call.messages))
+                for at, hint in self._skills.hints(history).items():
+                    history[at] = codec.write(history[at], Edit(appended=f"\n{hint}"))
+                return replace(call, messages=codec.pack(history))
+        return call
+
+    def _selector_for(self, choice: SelectTools) -> ToolSelector | None:
+        if isinstance(choice, ToolSelector):
+            return choice
+        if not isinstance(choice, int):
+            raise SettingsError(
+                f"setting select_tools: must be True, a number of tools or a ToolSelector, not {choice!r}"
+            )
+        if choice is False:
+            return None
+        top_k = {} if choice is True else {"top_k": choice}
+        return ToolSelector(
+            self.search_sharing_jev(self.gc), always_active=[self.gc.settings.recall_tool_name], **top_k
+        )
+
+    @staticmethod
+    def search_sharing_jev(gc: JevGC) -> JevSearch:
+        """Give a search with the collector's connection to Jev, so that there is one count of what it cost."""
+        search = JevSearch(jev={"enabled": False})
+        search.judge = gc.judge
+        return search

@@ -1,0 +1,43 @@
+"""Telling why a provider refused a prompt, where collecting again can help."""
+
+from collections.abc import Iterator
+
+_OVERFLOW_TYPES = frozenset({"ContextOverflowError", "ContextWindowOverflowException"})
+_OVERFLOW_WORDS = (
+    "context_length_exceeded",
+    "maximum context length",
+    "exceeds the context window",
+    "prompt is too long",
+    "input is too long",
+    "exceeds the maximum number of tokens",
+    "exceed context limit",
+    "exceed the configured limit",
+    "exceeds the available context",
+    "exceed model maximum",
+    "too much media",
+    "request_too_large",
+)
+_TOO_LARGE = 413
+_STALE_THINKING = "bound to a different conversation"
+_MAX_CAUSES = 5
+
+
+def is_overflow(error: BaseException) -> bool:
+    """The frameworks' own exception types miss some providers, so their wording counts too."""
+    return any(
+        _OVERFLOW_TYPES.intersection(kind.__name__ for kind in type(cause).__mro__)
+        or getattr(cause, "status_code", None) == _TOO_LARGE
+        or any(words in f"{getattr(cause, 'code', '')} {cause}".lower() for words in _OVERFLOW_WORDS)
+        for cause in _causes(error)
+    )
+
+
+def is_stale_thinking(error: BaseException) -> bool:
+    return any(_STALE_THINKING in str(cause) for cause in _causes(error))
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(_MAX_CAUSES):
+        if error is not None:
+            yield error
+            error = error.__cause__

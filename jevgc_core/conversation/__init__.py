@@ -1,0 +1,1 @@
+"""One conversation: its history, the records of what was decided, and how it is shown now."""

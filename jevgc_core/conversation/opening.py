@@ -1,0 +1,62 @@
+"""Open a caller's messages as a conversation: name it, restore it if it is a view, and find how it is shown."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from jevgc_core.conversation.layout import Layout
+from jevgc_core.conversation.restore import restored
+from jevgc_core.conversation.thread import Thread
+from jevgc_core.errors import StoreError
+from jevgc_core.messages import Codec, TokenCounter, codec_of, ref_of
+from jevgc_core.stats import Tally
+
+UNNAMED = "unnamed-"
+
+
+class Opened(NamedTuple):
+    """A history. System messages at either end are set aside, since they may change from call to call."""
+
+    layout: Layout
+    before: Sequence[Any]
+    raws: Sequence[Any]
+    after: Sequence[Any]
+    dropped_tokens: int
+    """What has gone from the history's end since its last call."""
+
+
+def thread_name(thread: object, messages: Sequence[Any], codec: Codec | None = None) -> str:
+    """A conversation without a name goes by its first words, which no collection changes."""
+    if thread is not None:
+        return str(thread)
+    codec = codec or codec_of(messages)
+    first = next((message.text for message in map(codec.read, codec.unpack(messages)) if message.role == "user"), "")
+    return UNNAMED + ref_of(first[:64].partition("\n")[0])
+
+
+def open_history(
+    thread: Thread, messages: Sequence[Any], codec: Codec | None, count: TokenCounter, tally: Tally | None
+) -> Opened:
+    """A view that can no longer be restored stands as the history. With no `tally` to count that in, it is an error."""
+    codec = codec or codec_of(messages)
+    before, raws, after = _split(codec.unpack(messages), codec)
+    layout, dropped = thread.branch(raws, codec, count)
+    try:
+        shown = None  # during an outage, a view may have been collected as if it were the original
+        while layout is not shown and (originals := restored(thread, layout.history, raws)):
+            shown, raws = layout, originals
+            layout, dropped = thread.branch(originals, codec, count)
+    except StoreError as error:
+        if tally is None:
+            raise
+        tally.failed("to restore a history", error, expected=True)
+    thread.catch_up(layout)
+    return Opened(layout, before, raws, after, dropped)
+
+
+def _split(raws: Sequence[Any], codec: Codec) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
+    start, end = 0, len(raws)
+    while start < end and codec.is_system(raws[start]):
+        start += 1
+    while start < end and codec.is_system(raws[end - 1]):
+        end -= 1
+    return raws[:start], raws[start:end], raws[end:]

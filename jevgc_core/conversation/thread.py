@@ -1,0 +1,245 @@
+"""One thread's records and branches in memory, kept in step with the store."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+from jevgc_core.archive.index import Index
+from jevgc_core.archive.store import Original, Store, StoredRecord, ThreadForgottenError
+from jevgc_core.conversation.history import Anchor, History
+from jevgc_core.conversation.layout import Layout
+from jevgc_core.conversation.records import (
+    Admission,
+    CallEntry,
+    CallLog,
+    Collection,
+    Pin,
+    Record,
+    Rehydration,
+    RetiredRewrite,
+    Rewrite,
+    Tier,
+    dump_record,
+    load_record,
+)
+from jevgc_core.errors import StoreError
+from jevgc_core.messages import Codec, TokenCounter
+
+MAX_BRANCHES = 16
+MAX_WRITE_TRIES = 20
+
+
+class Thread:
+    """All of it can be made again from the store and the next history. Hold `lock` while using it."""
+
+    def __init__(self, name: str, store: Store) -> None:
+        self.name, self.store = name, store
+        self.lock = threading.RLock()
+        self.warned_over_budget = False
+        self.clear()
+
+    def clear(self) -> None:
+        self.records: dict[str, Record] = {}
+        self.views: dict[bytes, Rewrite] = {}
+        """By the hash of what they had the model sent."""
+        self.retired: list[RetiredRewrite] = []
+        self.pins: set[str] = set()
+        self.rehydrations: list[str] = []
+        self.hidden: dict[str, Tier] = {}
+        self.calls: dict[Anchor, CallEntry] = {}
+        """The last model call that was made with each history."""
+        self.has_thinking = False
+        """Whether a provider has reported thinking tokens."""
+        self.calls_saved_at = float("-inf")
+        """When the newest call that the store knows of was made."""
+        self.branches: list[Layout] = []
+        self.unpacked: dict[str, Any] = {}
+        """What `restore` has unpacked, by record."""
+        self._children: dict[str, list[Admission | Collection]] = defaultdict(list)
+        self._newest = (0, "")
+        self._unsaved: dict[str, Record] = {}
+        self._unsaved_originals: dict[str, Original] = {}
+        self._unsaved_calls: dict[tuple[Anchor, float], CallEntry] = {}
+        self._held_since = 0.0
+        self._record_bytes = 0
+        self.shed()
+
+    def shed(self) -> None:
+        """Drop what is derived from the texts, and needed only by a collection or a search."""
+        self.index = Index()
+        self.keywords: dict[str, list[str]] = {}
+        self.memo: dict[Hashable, Any] = {}
+
+    def sync(self) -> None:
+        """Take in what other processes have written."""
+        if self._unsaved and self.store.forgotten_since(self.name, self._held_since):
+            self.clear()
+        if self.store.newest(self.name) == self._newest:
+            return
+        number, known = self._newest
+        news = self.store.records(self.name, max(number, 1))
+        if number and (not news or news.pop(0).id != known):  # the thread was forgotten
+            self.clear()
+            number, news = 0, self.store.records(self.name)
+        if not news:
+            return
+        records = read_records(news, self.store)
+        self._newest = (number + len(news), news[-1].id)
+        if self._unsaved:
+            self.branches = [Layout(layout.history) for layout in self.branches]
+        for record in records:
+            self._learn(record)
+            self._unsaved.pop(record.id, None)
+        for parent in {record.parent for record in self._unsaved.values() if isinstance(record, Rewrite)}:
+            # Of two decisions from the same point, the stored one holds.
+            self._children[parent].sort(key=lambda child: child.id in self._unsaved)
+
+    def add(self, record: Record, originals: Iterable[Original] = ()) -> None:
+        """Hold a record, and the originals that it hides, until `save`."""
+        if record.id not in self.records:
+            self._hold()
+            self._learn(record)
+            self._unsaved[record.id] = record
+            self._unsaved_originals.update((original.ref, original) for original in originals)
+
+    def add_call(self, entry: CallEntry) -> None:
+        """Hold a model call's entry, to go with the next write."""
+        self._hold()
+        self._learn_call(entry)
+        self._unsaved_calls[entry.anchor, entry.at] = entry
+
+    def _hold(self) -> None:
+        if not (self._unsaved or self._unsaved_calls):
+            self._held_since = time.time()
+
+    @property
+    def has_unsaved(self) -> bool:
+        return bool(self._unsaved)
+
+    def save(self, *, with_calls: bool = False) -> bool:
+        """Write what is held, and say whether another process got in between. On failure it stays held."""
+        if self._unsaved_calls and (with_calls or self._unsaved):
+            self.add(CallLog(calls=tuple(self._unsaved_calls.values())))
+            self._unsaved_calls.clear()
+        for tries in range(MAX_WRITE_TRIES):
+            try:
+                if not self._unsaved or self._append():
+                    self._unsaved_originals.clear()
+                    return tries > 0
+            except ThreadForgottenError:
+                self.clear()
+                return True
+            self.sync()
+        raise StoreError(f"Thread {self.name} is written by too many processes at once")
+
+    def _append(self) -> bool:
+        new = [StoredRecord(record.id, record.created, dump_record(record)) for record in self._unsaved.values()]
+        originals = self._unsaved_originals.values()
+        if not self.store.append(self.name, self._newest, new, originals, held_since=self._held_since):
+            return False
+        self._newest = (self._newest[0] + len(new), new[-1].id)
+        self._unsaved.clear()
+        return True
+
+    def originals(self, refs: Iterable[str], *, touch: bool = False) -> dict[str, Original]:
+        wanted = set(refs)
+        held = {ref: self._unsaved_originals[ref] for ref in wanted & self._unsaved_originals.keys()}
+        missing = wanted - held.keys()
+        return held | (self.store.originals(self.name, missing, touch=touch) if missing else {})
+
+    def _learn(self, record: Record) -> None:
+        if self.records.setdefault(record.id, record) is not record:
+            return
+        self._record_bytes += 1000
+        match record:
+            case Pin():
+                self.pins.add(record.ref)
+            case Rehydration():
+                self.rehydrations.append(record.ref)
+            case CallLog():
+                for entry in record.calls:
+                    self._learn_call(entry)
+                    self.calls_saved_at = max(self.calls_saved_at, entry.at)
+                self._record_bytes += 500 * len(record.calls)
+            case RetiredRewrite():
+                self.retired.append(record)
+                self._learn_rewrite(record)
+            case Admission() | Collection():
+                self._children[record.parent].append(record)
+                self._learn_rewrite(record)
+
+    def _learn_call(self, entry: CallEntry) -> None:
+        if entry.at >= self.calls.get(entry.anchor, entry).at:
+            self.calls[entry.anchor] = entry
+        self.has_thinking |= bool(entry.thinking_tokens)
+
+    def _learn_rewrite(self, record: Rewrite) -> None:
+        if record.view:
+            self.views[bytes.fromhex(record.view.hash)] = record
+        for move in record.moves:
+            if move.after == Tier.HOT:
+                self.hidden.pop(move.ref, None)
+            else:
+                self.hidden[move.ref] = Tier(move.after)
+        pages = record.pages if isinstance(record, Collection) else ()
+        self._record_bytes += 300 * len(record.moves) + sum(200 + 2 * len(each.text) for each in record.changes + pages)
+
+    def branch(self, raws: Sequence[Any], codec: Codec, counter: TokenCounter) -> tuple[Layout, int]:
+        """Give the branch for this history, and the tokens that have gone from its end since it was last used.
+
+        Only messages that no branch has seen are read.
+        """
+        states, dropped = codec.states(raws), 0
+        nearest, most = None, 0
+        for layout in self.branches:
+            history = layout.history
+            if history.codec is not codec:
+                continue
+            shared = history.shared_length(raws, states)
+            if shared >= most and (shared == len(history) or history.ends_in_user_words(shared)):
+                self.branches.remove(layout)
+                dropped = history.drop_user_words(shared)
+                break
+            if shared > most:
+                nearest, most = history, shared
+        else:
+            layout = Layout(nearest.fork(most) if nearest else History(codec, counter))
+        layout.admitted = min(layout.admitted, len(layout.history))
+        layout.history.extend(raws, states)
+        if dropped and not layout.history.starts_with(layout.anchor):
+            layout = Layout(layout.history)
+        self.branches = [layout, *self.branches[: MAX_BRANCHES - 1]]
+        return layout, dropped
+
+    def catch_up(self, layout: Layout) -> None:
+        """Apply the records that were made for this history, and no other."""
+        while children := self._children.get(layout.head):
+            record = next((child for child in children if layout.history.starts_with(child.anchor)), None)
+            if record is None:
+                return
+            layout.apply(record)
+
+    def retired_for(self, history: History) -> list[RetiredRewrite]:
+        """List the rewrites of store format 1 that were made for a start of this history."""
+        within = (record for record in self.retired if record.anchor.length <= len(history))
+        return [record for record in within if history.link(record.anchor.length).hex() == record.anchor.hash]
+
+    def was_shown_by_format_1(self, layout: Layout) -> bool:
+        return not layout.collection.reason and bool(self.retired and self.retired_for(layout.history))
+
+    def held_bytes(self) -> int:
+        """Estimate the memory of the histories and records."""
+        return 5000 + self._record_bytes + sum([layout.history.bytes for layout in self.branches])
+
+    def derived_bytes(self) -> int:
+        """Estimate the memory that `shed` would free."""
+        return 4000 * len(self.memo) + 100 * self.index.entries + 600 * len(self.keywords)
+
+
+def read_records(stored: Iterable[StoredRecord], store: Store) -> list[Record]:
+    try:
+        return [load_record(record.body) for record in stored]
+    except ValueError as error:
+        raise StoreError(f"The store {store.database.name} holds a damaged record") from error

@@ -1,0 +1,93 @@
+"""All that planning may know of one model call."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from jevgc_core.billing import Tariff
+from jevgc_core.conversation.history import History, Item
+from jevgc_core.conversation.layout import Layout
+from jevgc_core.conversation.records import Summary
+from jevgc_core.digest import Focus
+from jevgc_core.messages.calls import arguments_of
+from jevgc_core.settings import Settings
+
+T = TypeVar("T")
+
+_FOCUS_CHARS = 3000
+
+
+@dataclass(frozen=True)
+class Situation:
+    """Sizes are in estimated tokens."""
+
+    layout: Layout
+    settings: Settings
+    tariff: Tariff
+    budget: int
+    overhead: int
+    """What the system messages and the tool schemas take."""
+    memo: dict[Hashable, Any]
+    """What has been worked out from single texts. It only saves time, and may be emptied between calls."""
+    recall_tool: str | None = None
+    """Its name, if the model is offered it."""
+    pins: Collection[str] = ()
+    revived: Mapping[str, int] = field(default_factory=dict)
+    """The rehydrated refs, each with the number of steps that there were then."""
+    verdicts: Mapping[str, float] = field(default_factory=dict)
+    """Jev's chance that a result is still needed, by ref."""
+    summary: Summary | None = None
+    fill_budget: bool = False
+    """Whether the caller wants all that fits to be shown, whatever it costs."""
+    strips_thinking: bool = True
+    refused: bool = False
+    """Whether the provider has just refused the prompt as too long."""
+    upgraded: bool = False
+    """Whether the last prompt was made under store format 1."""
+    preamble_changed: bool = False
+    """Whether the tools or the system prompt differ from those of the last call."""
+    cache_expired: bool = False
+
+    @property
+    def history(self) -> History:
+        return self.layout.history
+
+    @property
+    def tokens(self) -> int:
+        """The prompt as it stands."""
+        return self.overhead + self.layout.total()
+
+    @property
+    def cache_lost(self) -> bool:
+        return self.preamble_changed or self.cache_expired or self.upgraded
+
+    @property
+    def is_just_collected(self) -> bool:
+        """Whether the last collection was made for this very history."""
+        return self.layout.collection.made_for == self.history.link(len(self.history)).hex() != ""
+
+    def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
+        if key not in self.memo:
+            self.memo[key] = work()
+        return self.memo[key]  # type: ignore[no-any-return]
+
+    def arguments(self, item: Item) -> dict[str, str]:
+        """Give the arguments of the call that an item is or answers."""
+        call = item.call
+        return self.remembered(("arguments", call.arguments), lambda: arguments_of(call)) if call else {}
+
+    def texts_of(self, item: Item) -> Iterable[str]:
+        """Give an item's text as it is shown, or a call's arguments without their escapes."""
+        return self.arguments(item).values() if item.call is item.part else [self.layout.text(item)]
+
+    @cached_property
+    def focus(self) -> Focus:
+        """What the agent is about: the user's latest requests, and its own latest steps."""
+        history, focus = self.history, Focus()
+        for back, step in enumerate(reversed(history.user_steps[-3:])):
+            focus.add(" ".join(item.text[-_FOCUS_CHARS:] for item in step.user), 0.5**back)
+        for back, step in enumerate(reversed(history.steps[-3:])):
+            texts = [text for item in step.reply for text in self.texts_of(item)]
+            focus.add(" ".join(text[:_FOCUS_CHARS] for text in texts), 0.7 ** (back + 1))
+        return focus

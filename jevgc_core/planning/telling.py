@@ -1,0 +1,161 @@
+"""The ledger's line for each old call, and what it is worth.
+
+It is for a colleague who takes over. What was done outlasts what was only read, and the newest call of each kind
+outlasts the rest, so a call that happened once stays known long after a hundred reads have become a count.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from jevgc_core.conversation.history import Item, Step
+from jevgc_core.messages import ProviderBlock, Text
+from jevgc_core.messages.calls import GAP, clip, describe
+from jevgc_core.planning.exchanges import Exchange, exchanges_of
+from jevgc_core.planning.situation import Situation
+from jevgc_core.planning.words import SAID_ONCE
+from jevgc_core.planning.worth import Detail
+from jevgc_core.tokens import size_words
+
+# The worth of the newest of each kind. Older ones are worth less.
+ACTION = 60.0
+"""The line of a call that got a short answer or failed, as those that change something do."""
+COMMAND = 12.0
+"""The line of a call that printed more."""
+READ = 2.0
+"""The line of a call that read a file."""
+PRINTED = 6.0
+"""The end of what a command printed, or the start of a longer answer."""
+ERROR = 20.0
+"""The same for a call that seems to have failed."""
+WRITTEN = 3.0
+"""The start of what a call wrote into a file."""
+SENT = 40.0
+"""The start of any other long argument, such as a message, a plan or a to-do list."""
+FADING_STEPS = 40
+"""At this age, all but the record of an action is worth half."""
+
+_SUMMARISED = 0.15  # a factor, for a call that a summary covers
+_LEAST_REPLACED_CHARS = 4
+_LONG_PATH = re.compile(r"(?<![\w./-])[\w./-]{20,300}(/[\w.-]+/[\w.-]+)")
+
+
+class ToldCall(NamedTuple):
+    line: Detail
+    exchange: Exchange
+    result_worth: float
+    argument_worth: float
+    """What it is worth to quote from its result, and from its long arguments."""
+    is_newest: bool
+    """Whether the same call has not been made again."""
+    replaced: frozenset[str] | None
+    """The lines of its file that later calls took out, or None if there is no telling which still hold."""
+
+
+def told_calls(situation: Situation, steps: Sequence[Step], least: float) -> list[ToldCall]:
+    """Tell the steps' calls, newest first."""
+    wanted = {step.number for step in steps}
+    # The calls that stay in view can outdate an old one too.
+    later = [step for step in situation.layout.live if step.number > min(wanted, default=step.number)]
+    exchanges = exchanges_of(situation, sorted({*steps, *later}, key=lambda step: step.number))
+    teller, told = _Teller(situation, least), []
+    for result, exchange in reversed(exchanges.items()):
+        if result.step in wanted:
+            told.append(teller.tell(result, exchange))
+        teller.pass_by(result, exchange)
+    return told
+
+
+def other_lines(steps: Sequence[Step]) -> Iterator[Detail]:
+    """Give a line for each attachment and provider's block, and for each call that has no result of its own."""
+    for step in steps:
+        answered = [result.call for result in step.results]
+        for item in step.reply + step.user:
+            if isinstance(item.part, Text) or (item.call and item.call in answered):
+                continue
+            if item.call:
+                line = describe(item.call)
+            else:
+                what = item.part.kind if isinstance(item.part, ProviderBlock) else getattr(item.part, "media_type", "")
+                who = "The user attached" if item.role == "user" else "From the provider"
+                line = f"{who}: {clip(what or 'a file', 60)}, {size_words(item.tokens)}, {item.ref}"
+            yield Detail("call", item, SAID_ONCE if item.role == "user" else COMMAND, len(line) / 2.5, line)
+
+
+class _Teller:
+    """Goes through the calls from the newest back, so that it knows what came after each."""
+
+    def __init__(self, situation: Situation, least: float) -> None:
+        self._situation, self._least = situation, least
+        self._later_of_kind: Counter[Hashable] = Counter()
+        self._later_of_tool: Counter[Hashable] = Counter()
+        self._later_changes: dict[str, list[tuple[int, Exchange]]] = defaultdict(list)
+        self._lines: dict[Item, Detail] = {}
+        self._paths: set[str] = set()
+
+    def pass_by(self, result: Item, exchange: Exchange) -> None:
+        self._later_of_kind[exchange.kind, exchange.ending] += 1
+        self._later_of_tool[result.source, exchange.ending] += 1
+        for name in exchange.files if exchange.changes_files else ():
+            self._later_changes[name].append((result.step, exchange))
+
+    def tell(self, result: Item, exchange: Exchange) -> ToldCall:
+        newest = self._situation.history.newest_answer(result)
+        changes = [change for name in exchange.files for change in self._later_changes.get(name, ())]
+        if not (exchange.reads_file or exchange.changes_files):
+            changes = []
+        worth, result_worth, argument_worth = self._worths(result, exchange, newest)
+
+        call = _LONG_PATH.sub(lambda path: GAP + path[1] if path[0] in self._paths else path[0], exchange.line)
+        text = f"{call} -> {_outcome(result, exchange, max((step for step, _ in changes), default=0), newest)}"
+        line = self._lines[result] = Detail("call", result, worth, self._situation.history.count(text) + 2, text)
+        if newest.ref != result.ref:
+            line.under = self._lines.get(newest)  # no answer is shown without the one that replaced it
+        if worth >= self._least:
+            self._paths.update(path[0] for path in _LONG_PATH.finditer(call))
+
+        replaced = None
+        if all(change.replaced is not None for _, change in changes):
+            taken_out = (text for _, change in changes for text in change.replaced or ())
+            replaced = frozenset(text for text in taken_out if len(text) >= _LEAST_REPLACED_CHARS)
+        return ToldCall(line, exchange, result_worth, argument_worth, newest is result, replaced)
+
+    def _worths(self, result: Item, exchange: Exchange, newest: Item) -> tuple[float, float, float]:
+        """Give the worth of the call's line, of its result and of its long arguments."""
+        if exchange.asks_user:
+            return SAID_ONCE, SAID_ONCE, SENT
+        situation, rank = self._situation, 1 + self._later_of_kind[exchange.kind, exchange.ending]
+        rarity = (rank * (1 + self._later_of_tool[result.source, exchange.ending] / 30)) ** -0.7
+        if situation.summary and result.step <= situation.summary.last_step:
+            rarity *= _SUMMARISED
+        fading = rarity / (1 + (len(situation.history.steps) - result.step) / FADING_STEPS)
+        if exchange.reads_file:
+            return (COMMAND if exchange.failure else READ) * fading, 0, 0
+        if exchange.changes_files:
+            return ACTION * rarity / rank**2, PRINTED * fading, WRITTEN * fading
+        if newest.ref == result.ref and newest is not result:  # a later call tells the very same
+            return COMMAND * fading / rank, 0, 0
+        if exchange.may_have_failed:
+            return ACTION * rarity, ERROR * rarity, SENT * fading / rank
+        is_action = exchange.is_short and newest is result
+        return ACTION * rarity if is_action else COMMAND * fading, PRINTED * fading, SENT * rarity / rank**2
+
+
+def _outcome(result: Item, exchange: Exchange, changed_in: int, newest: Item) -> str:
+    """Say how a call ended, in the tool's own words or by its size and ref, and whether that still holds."""
+    is_outdated = changed_in and exchange.reads_file
+    parts = [exchange.failure] if exchange.failure else []
+    if exchange.is_short and not is_outdated:
+        said = "\\n".join(exchange.body.strip().splitlines())  # on one line, it cannot pose as an entry
+        parts = [] if exchange.failure.lower() in said.lower() else parts
+        parts += [said or "(no output)"] if said or not result.attachments else []
+    else:
+        parts.append(f"{size_words(result.tokens)}, {result.ref}")
+    kinds = Counter(attachment.media_type or "file" for attachment in result.attachments)
+    parts += [f"{count} attached {kind}, {result.ref}" for kind, count in kinds.items()]
+    if is_outdated:
+        parts.append(f"the file may have changed since, in step {changed_in}")
+    elif newest.ref != result.ref:
+        parts.append(f"step {newest.step} got another answer")
+    return "; ".join(parts)

@@ -1,0 +1,130 @@
+"""What the user and the agent said, sentence by sentence, and what each sentence is worth to the ledger."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from jevgc_core.conversation.history import Item, Step
+from jevgc_core.digest import sentences
+from jevgc_core.messages import Text, encode
+from jevgc_core.planning.situation import Situation
+from jevgc_core.planning.worth import Detail
+from jevgc_core.terms import terms
+
+SAID_ONCE = 1000.0
+ROUTINE = 500.0
+"""The worth of the user's words. Both are above that of anything else."""
+ANSWER = 30.0
+"""The worth of the start of the agent's latest answer to the user."""
+REMARK = 8.0
+"""The same for what it says between calls."""
+
+_LONG_MESSAGE_TOKENS = 250
+_LEAST_REMARK_BYTES = 14  # a shorter one is an exclamation
+_NEW_SHARE = 0.5
+_ANNOUNCEMENT = 0.12  # a factor
+_WORD = re.compile(r"[\u0e00-\u0eff\u2e80-\ud7ff]|\w+")  # in scripts without spaces, a character stands for a word
+_LIST_ITEM = re.compile(r"\s*(?:[-*•|]|\d+[.)])\s|\s*```")
+
+
+def sentences_of(situation: Situation, item: Item) -> list[str]:
+    return situation.remembered(("sentences", item.ref), lambda: sentences(item.text))
+
+
+def _details(situation: Situation, item: Item) -> list[Detail]:
+    """Give a text's sentences, as yet worth nothing. An item of a list stands under the line that opens the list."""
+    details: list[Detail] = []
+    heading = None
+    for place, sentence in enumerate(sentences_of(situation, item)):
+        under = heading if _LIST_ITEM.match(sentence) else None
+        tokens = item.tokens * len(sentence) / len(item.text) + (1 if place else 8)
+        details.append(Detail("sentence", item, 0, tokens, sentence, [place], under=under))
+        if sentence.rstrip("* ").endswith((":", "：")) or not under:
+            heading = details[-1]
+    return details
+
+
+def user_details(situation: Situation, steps: Sequence[Step], kept: Sequence[Step]) -> list[Detail]:
+    """Rank the user's sentences in `steps`, best first. The `kept` steps show the rest of what the user said.
+
+    A sentence is routine if later ones say nearly the same. Among the others the newer is worth more, so that a
+    correction outlasts what it corrects.
+    """
+    wanted = {step.number for step in steps if step.user}
+    spoken = sorted((step for step in {*steps, *kept} if step.user), key=lambda step: step.number)
+    later_pairs: set[tuple[str, str]] = set()
+    later_sentences: set[str] = set()
+    ranked: list[Detail] = []
+    pasted: list[Detail] = []
+    for step in reversed([step for step in spoken if wanted and step.number >= min(wanted)]):
+        for item in (item for item in reversed(step.user) if isinstance(item.part, Text)):
+            details, is_long = _details(situation, item), item.tokens > _LONG_MESSAGE_TOKENS
+            for detail in reversed(details):
+                pairs = set(pairwise(["", *_WORD.findall(detail.text.lower()), ""]))
+                is_new = len(pairs - later_pairs) >= len(pairs) * _NEW_SHARE
+                is_shown_later = is_long and detail.text in later_sentences
+                later_pairs |= pairs
+                later_sentences.add(detail.text)
+                if step.number in wanted and not is_shown_later:
+                    # Of a long message, the start and the end are likelier to be the user's own than pasted.
+                    is_middle = is_long and 2 <= detail.places[0] < len(details) - 3
+                    is_question = detail.text.endswith(("?", "？", "؟")) and not is_long
+                    is_once = is_new and not is_middle and not is_question
+                    detail.worth = SAID_ONCE if is_once else ROUTINE + is_new
+                    ranked.append(detail)
+                    pasted += [detail] if is_new and not is_once else []
+    _lift_corrections(pasted, ranked, situation.history.user_steps[:1])
+    for place, detail in enumerate(ranked):
+        detail.worth += 1 / (2 + place)
+    return sorted(ranked, key=lambda detail: -detail.worth)
+
+
+def _lift_corrections(doubtful: Sequence[Detail], all_details: Sequence[Detail], first: Sequence[Step]) -> None:
+    """Count a sentence as said once if it returns to a rare word of the first message, or of one that counts so."""
+    if not doubtful:
+        return
+    words = {detail: set(terms(detail.text)) for detail in all_details}
+    counts = Counter(word for found in words.values() for word in found)
+    earlier = {word for step in first for item in step.user for word in terms(item.text[:2000])}
+    doubted = set(doubtful)
+    for detail in reversed(all_details):
+        rare = {word for word in words[detail] if counts[word] <= 3}
+        if detail.worth == SAID_ONCE:
+            earlier |= rare
+        elif detail in doubted and not rare.isdisjoint(earlier):
+            detail.worth = SAID_ONCE
+
+
+def agent_details(situation: Situation, steps: Sequence[Step]) -> Iterator[Detail]:
+    """Give the agent's sentences. Those that announce its next call say little once the call is told."""
+    newest = len(situation.history.steps) - 1
+    announcing = _announcing_openings(situation)
+    for step in steps:
+        age = newest - step.number
+        for item in (item for item in step.reply if isinstance(item.part, Text) and item.text):
+            details = _details(situation, item)
+            worth = REMARK / (1 + age / 40) if step.results else ANSWER / (1 + age / 25)
+            depth = 0.0
+            for detail in details:
+                detail.worth = worth / (1 + depth / 150)
+                depth += detail.tokens
+                is_exclamation = len(encode(detail.text)) < _LEAST_REMARK_BYTES
+                is_aside = step.results and (is_exclamation or _opening(detail.text) in announcing)
+                if is_aside or detail.text.startswith("```"):
+                    detail.worth *= _ANNOUNCEMENT
+            if step.results and details and details[-1].text.endswith((":", "：")):
+                details[-1].worth = min(details[-1].worth, worth * _ANNOUNCEMENT)
+            yield from details
+
+
+def _opening(sentence: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(sentence.lower(), 0, 30)[:2])
+
+
+def _announcing_openings(situation: Situation) -> set[tuple[str, ...]]:
+    """Find the words that often open the agent's last sentence before a call, such as "Let me"."""
+    texts = (item for step in situation.history.steps[-40:] if step.results for item in step.reply)
+    said = (sentences_of(situation, item) for item in texts if isinstance(item.part, Text))
+    counts = Counter(_opening(found[-1]) for found in said if found)
+    return {opening for opening, count in counts.items() if count >= 3}

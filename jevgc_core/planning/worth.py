@@ -1,0 +1,86 @@
+"""The one rule of what stays: a detail is kept while it is worth its rent, and the best are kept while there is room.
+
+A token in the prompt is written to the cache once and then read on every call. That is its rent. A detail's worth
+is what having it in view is expected to save, in multiples of its rent, so that anything worth 1 or more pays.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Literal, NamedTuple
+
+from jevgc_core.billing import Tariff
+from jevgc_core.conversation.history import Item
+from jevgc_core.digest import Outline
+
+RENTED_CALLS = 20
+"""For how many calls a kept detail is taken to pay rent."""
+_LARGE_SHARE = 0.05
+
+
+@dataclass(slots=True, eq=False)
+class Detail:
+    """Something that the prompt could say of an old step, or the whole `step` left in its place."""
+
+    kind: Literal["step", "sentence", "call", "excerpt"]
+    item: Item
+    """What it comes from. For a call and its excerpts, that is the result."""
+    worth: float
+    tokens: float
+    text: str = ""
+    """A sentence, a call's line, or the name of the argument that an excerpt comes from."""
+    places: Sequence[int] = ()
+    """Which of the text's sentences, or of the outline's pieces, it is."""
+    outline: Outline | None = None
+    under: "Detail | None" = None
+    """The detail that it must not be shown without."""
+
+
+class Choice(NamedTuple):
+    by_step: dict[int, list[Detail]]
+    tokens: float
+    least_worth: float
+    """What a detail had to be worth to be chosen."""
+
+
+def least_worth(tariff: Tariff) -> float:
+    """Give the worth at which a detail pays under this tariff. It is 1 under the default one."""
+    return _rent(tariff) / _rent(Tariff())
+
+
+def _rent(tariff: Tariff) -> float:
+    return tariff.cache_write + RENTED_CALLS * tariff.cache_read
+
+
+def choose(details: Iterable[Detail], room: float, least: float) -> Choice:
+    """Take the details in order of worth, down to `least` or until the room is used."""
+    by_step: dict[int, list[Detail]] = defaultdict(list)
+    taken: set[Detail] = set()
+    whole_steps: set[int] = set()
+    spent = 0.0
+    for detail in sorted(details, key=attrgetter("worth"), reverse=True):
+        if detail.worth < least:
+            break
+        step = detail.item.step
+        if detail in taken or step in whole_steps:
+            continue
+        needed = [detail]
+        while (above := needed[-1].under) and above not in taken and above.item.step not in whole_steps:
+            needed.append(above)
+        cost = sum([each.tokens for each in needed])
+        if detail.kind == "step":
+            cost -= sum(each.tokens for each in by_step[step])
+        if spent + cost > room:
+            if cost > room * _LARGE_SHARE:  # one large detail must not shut out all the small ones
+                continue
+            least = detail.worth
+            break
+        spent += cost
+        taken.update(needed)
+        if detail.kind == "step":
+            whole_steps.add(step)
+            by_step[step].clear()
+        for each in needed:
+            by_step[each.item.step].append(each)
+    return Choice({step: chosen for step, chosen in by_step.items() if chosen}, spent, least)

@@ -1,0 +1,1 @@
+"""Turning a plan into text and records: the ledger, the stubs in the place of results, and the summary."""
