@@ -1,0 +1,107 @@
+"""Each model call of an agent gets a view, and the run's items and its session keep the originals."""
+
+import json
+import weakref
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import replace
+from functools import cache, partial
+from inspect import signature
+from typing import Any
+
+from agents import Agent, FunctionTool, ItemHelpers, Model, ModelProvider, ModelSettings, ModelTracing, MultiProvider
+
+from jevgc import JevGC, SettingsError
+from jevgc.adapters import Adapter, ModelCall, Prepared, arun
+
+_BEFORE_OUTPUT = ("response.created", "response.queued", "response.in_progress", "response.failed", "error")
+_PARAMETERS = list(signature(Model.stream_response).parameters)[1:]
+_TOOL_FIELDS = ("name", "description", "params_json_schema", "defer_loading")
+
+
+def with_jev(
+    agent: Agent[Any], gc: JevGC | None = None, *, summarizer: Any = None, model_provider: ModelProvider | None = None
+) -> Agent[Any]:
+    """Give the agent a budget and `recall`, in place. A model that is only named is looked up in `model_provider`."""
+    adapter = Adapter(gc, summarizer=partial(_summarize, summarizer) if isinstance(summarizer, Model) else summarizer)
+    spec, given, provider = adapter.tools[0], agent.model, model_provider or MultiProvider()
+    if any(tool.name == spec["name"] for tool in agent.tools):
+        raise SettingsError(f"{agent.name} already has a tool {spec['name']!r}. JevGC(recall_tool_name=) renames ours.")
+    agent.model = model = _CollectingModel(lambda: given if isinstance(given, Model) else provider.get_model(given), adapter)
+    agent.model_settings = replace(agent.model_settings)  # as a copy, a named model's defaults still hold
+    recall = FunctionTool(spec["name"], spec["description"], spec["parameters"], model.recall, strict_json_schema=False)
+    agent.tools = [*agent.tools, recall]
+    return agent
+
+
+async def _summarize(model: Model, prompt: str) -> str:
+    unused: Any = {"previous_response_id": None, "conversation_id": None, "prompt": None}
+    response = await model.get_response(None, prompt, ModelSettings(), [], None, [], ModelTracing.DISABLED, **unused)
+    return "".join(ItemHelpers.extract_text(item) or "" for item in response.output)
+
+
+class _CollectingModel(Model):
+    def __init__(self, find_model: Callable[[], Model], adapter: Adapter) -> None:
+        self._wrapped, self._adapter = cache(find_model), adapter
+        self._recalls: dict[int, ModelCall] = {}
+        """What the model could see when it called `recall`, by that call's identity. A tool is not told the history."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._wrapped(), name)
+
+    def get_retry_advice(self, request: Any) -> Any:
+        return self._wrapped().get_retry_advice(request)
+
+    async def get_response(self, *values: Any, **named: Any) -> Any:
+        response, prepared = await self._send(self._wrapped().get_response, values, named)
+        await self._take_in(response, prepared)
+        return response
+
+    async def stream_response(self, *values: Any, **named: Any) -> AsyncIterator[Any]:
+        (opening, stream), prepared = await self._send(self._open_stream, values, named)
+        async with aclosing(stream):
+            while event := opening.pop(0) if opening else await anext(stream, None):
+                if event.type == "response.completed":
+                    await self._take_in(event.response, prepared)
+                yield event
+
+    async def _open_stream(self, **request: Any) -> tuple[list[Any], Any]:
+        """Read up to the first output, since a refusal may come inside the stream."""
+        opening, stream = [], self._wrapped().stream_response(**request)
+        async for event in stream:
+            opening.append(event)
+            if event.type not in _BEFORE_OUTPUT:
+                break
+        return opening, stream
+
+    async def _send(self, send: Callable[..., Awaitable[Any]], values: Any, named: Any) -> tuple[Any, Prepared | None]:
+        request = dict(zip(_PARAMETERS, values, strict=False)) | named
+        if request["previous_response_id"] or request["conversation_id"]:  # the provider holds the history
+            return await send(**request), None
+        prepared = await arun(self._adapter.prepare(self._read(**request)))
+        while True:
+            try:
+                return await send(**request | {"input": prepared.messages}), prepared
+            except Exception as error:
+                prepared = await arun(self._adapter.retry(prepared, error))
+
+    def _read(self, input: Any, tools: Any, handoffs: Any, output_schema: Any, **request: Any) -> ModelCall:
+        call = ModelCall(input, system=request["system_instructions"] or "", keeps_originals=True)
+        call.model = getattr(self._wrapped(), "model", None)
+        call.tools = [{key: getattr(tool, key, None) for key in _TOOL_FIELDS} for tool in tools]
+        call.other_schemas = [[each.tool_name, each.tool_description, each.input_json_schema] for each in handoffs]
+        if output_schema and not output_schema.is_plain_text():
+            call.other_schemas = [*call.other_schemas, output_schema.json_schema()]
+        return call
+
+    async def _take_in(self, response: Any, prepared: Prepared | None) -> None:
+        if prepared:
+            await arun(self._adapter.record_usage(prepared, response.usage))
+            for item in response.output:
+                if getattr(item, "name", None) == self._adapter.recall_name:
+                    self._recalls[id(item)] = prepared.call
+                    weakref.finalize(item, self._recalls.pop, id(item), None)
+
+    async def recall(self, context: Any, arguments: str) -> str:
+        call = self._recalls.get(id(context.tool_call)) or ModelCall(context.turn_input)
+        return (await arun(self._adapter.answer(context.tool_name, json.loads(arguments or "{}"), call))).text
