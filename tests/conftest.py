@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", LANGSMITH_TRACING="false")
+os.environ.update(OPENAI_AGENTS_DISABLE_TRACING="true", PYDANTIC_AI_NO_VERSION_CHECK="1")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
