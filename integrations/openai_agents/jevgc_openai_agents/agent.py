@@ -27,7 +27,9 @@ def with_jev(
     spec, given, provider = adapter.tools[0], agent.model, model_provider or MultiProvider()
     if any(tool.name == spec["name"] for tool in agent.tools):
         raise SettingsError(f"{agent.name} already has a tool {spec['name']!r}. JevGC(recall_tool_name=) renames ours.")
-    agent.model = model = _CollectingModel(lambda: given if isinstance(given, Model) else provider.get_model(given), adapter)
+    agent.model = model = _CollectingModel(
+        lambda: given if isinstance(given, Model) else provider.get_model(given), adapter
+    )
     agent.model_settings = replace(agent.model_settings)  # as a copy, a named model's defaults still hold
     recall = FunctionTool(spec["name"], spec["description"], spec["parameters"], model.recall, strict_json_schema=False)
     agent.tools = [*agent.tools, recall]

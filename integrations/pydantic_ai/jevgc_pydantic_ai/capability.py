@@ -95,7 +95,8 @@ class _CollectingModel(WrapperModel):
             for name, tool in parameters.tool_defs.items()
             if not tool.defer_loading or name in parameters.revealed_tool_names
         ]
-        call.other_schemas = [parameters.output_object.json_schema] if parameters.output_object else []
+        if parameters.output_object and not parameters.output_tools:
+            call.other_schemas = [parameters.output_object.json_schema]
         call.window = self.context_window
         # With a manual budget, Claude needs the thinking that opens the turn.
         settings = {**(self.settings or {}), **(settings or {})}

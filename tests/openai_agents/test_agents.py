@@ -1,0 +1,193 @@
+"""Real agents of the OpenAI Agents SDK on the real client. Their model is a script behind a loopback server."""
+
+import asyncio
+
+import pytest
+from agents import (
+    Agent,
+    ModelSettings,
+    OpenAIChatCompletionsModel,
+    OpenAIProvider,
+    OpenAIResponsesModel,
+    RunConfig,
+    Runner,
+    SQLiteSession,
+    function_tool,
+    handoff,
+    trace,
+)
+from openai import AsyncOpenAI, BadRequestError
+from pydantic import BaseModel, Field
+
+from jevgc import JevGC, SettingsError
+from jevgc_openai_agents import with_jev
+from tests.history_faults import SYSTEM, TASK, call, page, plan, read, reads, rewrites
+from tests.long_run import BUDGET, PAGES, check_hundred_steps, hundred_steps, recall_of, serving
+from tests.providers.base import Call, Reply, tool_loop
+from tests.providers.clients import GPT, KEY, Client
+from tests.providers.openai_chat import OpenAIChatServer
+from tests.providers.openai_responses import OpenAIResponsesServer
+
+READ = function_tool(read)
+
+
+def client_of(server):
+    return AsyncOpenAI(base_url=server.url, api_key=KEY, max_retries=0)
+
+
+def responses(server):
+    return OpenAIResponsesModel(GPT, client_of(server))
+
+
+def chat(server):
+    return OpenAIChatCompletionsModel(GPT, client_of(server))
+
+
+CLIENTS = [Client(OpenAIResponsesServer, responses), Client(OpenAIChatServer, chat)]
+
+
+def plain_agent(model, **options):
+    return Agent(**{"name": "clerk", "model": model, "instructions": SYSTEM, "tools": [READ]} | options)
+
+
+def run(agent, text=TASK, **options):
+    return asyncio.run(Runner.run(agent, text, max_turns=200, **options))
+
+
+def stream(agent, **options):
+    async def read_stream():
+        result = Runner.run_streamed(agent, TASK, max_turns=200, **options)
+        events = [event.data async for event in result.stream_events() if event.type == "raw_response_event"]
+        assert "".join(event.delta for event in events if event.type == "response.output_text.delta") == "done"
+        assert sum(event.type == "response.created" for event in events) == len(result.raw_responses)
+        return result
+
+    return asyncio.run(read_stream())
+
+
+def results(items):
+    return [item["output"] for item in items if item.get("type") == "function_call_output"]
+
+
+def test_no_trace_leaves_the_tests():
+    assert trace("probe").export() is None
+
+
+@pytest.mark.parametrize("play", [run, stream])
+@pytest.mark.parametrize("client", CLIENTS, ids=str)
+def test_a_hundred_steps(client, play):
+    session = SQLiteSession("t1")
+    with serving(client.serve, hundred_steps()) as (gc, server):
+        result = play(with_jev(plain_agent(client.model(server)), gc), session=session)
+    check_hundred_steps(gc, server.accepted, results(result.to_input_list()))
+    assert results(asyncio.run(session.get_items())) == results(result.to_input_list())
+
+
+@pytest.mark.parametrize("play", [run, stream])
+@pytest.mark.parametrize("client", CLIENTS, ids=str)
+def test_an_overflow_is_retried_and_usage_is_taken_in(client, play):
+    with serving(client.serve, tool_loop(12), 50_000, refused=["overflow"], window=3000) as (gc, server):
+        settings = {"model_settings": ModelSettings(include_usage=True)}
+        result = play(with_jev(plain_agent(client.model(server), **settings), gc))
+    assert 1 <= len(server.refusals) <= 3
+    assert results(result.to_input_list()) == PAGES[:12]
+    assert gc.stats().provider_input_tokens == sum(request.tokens for request in server.accepted)
+
+
+def test_an_overflow_that_cannot_be_helped_is_raised():
+    with serving(OpenAIResponsesServer, plan(), refused=["overflow"], window=10) as (gc, server):
+        with pytest.raises(BadRequestError, match="exceeds the context window"):
+            run(with_jev(plain_agent(responses(server)), gc))
+
+
+def test_a_session_goes_on_after_a_restart_with_the_same_prompt():
+    session = SQLiteSession("t1")
+    with serving(OpenAIResponsesServer, plan(*reads(20), Reply("done"), recall_of(page(1)))) as (gc, server):
+        run(with_jev(plain_agent(responses(server)), gc), session=session)
+        with JevGC(BUDGET) as restarted:
+            run(with_jev(plain_agent(responses(server)), restarted), "ok", session=session)
+    assert rewrites(server.accepted[-3:-1]) == 0
+    assert page(1) not in server.accepted[-2].text
+    assert server.accepted[-1].texts("tool")[-1] == page(1)
+
+
+def test_a_named_model_is_sent_the_same_settings_as_without_us():
+    with serving(OpenAIResponsesServer, plan()) as (gc, server):
+        provider = OpenAIProvider(openai_client=client_of(server))
+        run(plain_agent(GPT), run_config=RunConfig(model_provider=provider))
+        run(with_jev(plain_agent(GPT), gc, model_provider=provider))
+    plain, ours = (request.body | {"tools": None} for request in server.accepted)
+    assert plain["reasoning"]
+    assert ours == plain
+    assert gc.stats().usd > 0
+
+
+class Report(BaseModel):
+    cause: str = Field(description=page(99, 100))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"instructions": page(99, 100)},
+        {"tools": [function_tool(read, description_override=page(99, 100))]},
+        {"handoffs": [handoff(Agent(name="other"), tool_description_override=page(99, 100))]},
+        {"output_type": Report},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_all_that_is_sent_counts_once(options):
+    with serving(OpenAIResponsesServer, plan(Reply('{"cause": "fog"}'))) as (gc, server):
+        run(with_jev(plain_agent(responses(server), **options), gc))
+    assert 1500 < gc.stats().tokens_sent < 3000
+
+
+def test_after_a_handoff_the_next_agent_recalls_what_the_first_read():
+    script = plan(*reads(15), call("transfer_to_auditor"), *reads(15, start=15), recall_of(page(1)))
+    with serving(OpenAIResponsesServer, script) as (gc, server):
+        auditor = with_jev(plain_agent(responses(server), name="auditor"), gc)
+        result = run(with_jev(plain_agent(responses(server), handoffs=[auditor]), gc))
+    assert result.last_agent is auditor
+    assert max(request.tokens for request in server.accepted) <= BUDGET
+    assert server.accepted[-1].texts("tool")[-1] == page(1)
+
+
+def test_runs_with_the_same_first_words_and_call_ids_stay_apart():
+    def script(number, request):
+        done = len(request.texts("tool"))
+        if done == 0:
+            return call("read", n=int(request.texts("user")[0][-1]))
+        return Reply(calls=[Call("recall", {"ref": JevGC.span_id(page(0))}, "same")]) if done == 1 else Reply("done")
+
+    async def both(agent):
+        return await asyncio.gather(Runner.run(agent, f"{TASK}\n0"), Runner.run(agent, f"{TASK}\n1"))
+
+    with serving(OpenAIChatServer, script) as (gc, server):
+        owner, other = asyncio.run(both(with_jev(plain_agent(chat(server)), gc)))
+    assert results(owner.to_input_list())[-1] == page(0)
+    assert results(other.to_input_list())[-1].startswith("Not found")
+
+
+def test_a_history_that_the_provider_holds_is_left_alone():
+    with JevGC(1000) as gc, OpenAIResponsesServer(plan()) as server:
+        with pytest.raises(BadRequestError, match="holds no history"):
+            run(with_jev(plain_agent(responses(server)), gc), page(1, 400), previous_response_id="resp_1")
+    assert [request.body["input"][0]["content"] for request in server.requests] == [page(1, 400)]
+    assert gc.stats().calls == 0
+
+
+def test_a_model_writes_the_summary():
+    with (
+        serving(OpenAIResponsesServer, tool_loop(60)) as (gc, server),
+        OpenAIResponsesServer(lambda number, request: Reply("No crate was late so far.")) as summarizer,
+    ):
+        result = run(with_jev(plain_agent(responses(server)), gc, summarizer=responses(summarizer)))
+    assert "No crate was late so far." in server.accepted[-1].text
+    assert results(result.to_input_list()) == PAGES[:60]
+
+
+def test_a_tool_named_recall_is_refused_unless_ours_is_renamed():
+    agent = plain_agent(GPT, tools=[function_tool(read, name_override="recall")])
+    with pytest.raises(SettingsError, match="recall_tool_name"):
+        with_jev(agent)
+    assert [tool.name for tool in with_jev(agent, JevGC(recall_tool_name="look_back")).tools] == ["recall", "look_back"]
