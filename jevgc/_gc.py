@@ -21,8 +21,8 @@ from jevgc_core.conversation.records import Pin, Rehydration
 from jevgc_core.errors import InputError, SettingsError
 from jevgc_core.flows import Flow, arun, run
 from jevgc_core.jev import JevClient, Judge, connect
-from jevgc_core.messages import PLAIN, ref_of
-from jevgc_core.model_call import ModelCall, View
+from jevgc_core.messages import PLAIN, lives_in, ref_of
+from jevgc_core.model_call import Marking, ModelCall, View
 from jevgc_core.recall.regret import RegretFinding, Transition
 from jevgc_core.recall.tool import recall_schema
 from jevgc_core.rendering.summary import Summarizer
@@ -117,9 +117,9 @@ class JevGC:
 
     def _collect(self, messages: Sequence[Any], thread: str | None, tools: Any, system: Any) -> Flow[View]:
         name = thread_name(thread, messages)
-        view = yield from self.collector.collect(
-            ModelCall(messages, name, system_text(system), schemas_of(tools), strict=True)
-        )
+        marking = Marking(others=lives_in(system))
+        call = ModelCall(messages, name, system_text(system), schemas_of(tools), marking=marking, strict=True)
+        view = self.collector.mark((yield from self.collector.collect(call)), call)
         if thread is None and (receipt := view.receipt):
             goes_on_from = (name, receipt.previous.anchor if receipt.previous else None)
             self._has_several_unnamed |= self._unnamed not in (None, goes_on_from)

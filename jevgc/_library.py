@@ -144,7 +144,7 @@ class Library:
 
     def restore(self, name: str, call: ModelCall) -> list[Any]:
         with self._collector.threads.use(name) as thread:
-            layout, before, raws, after, _ = self._collector.open(thread, call, exact=True)
+            layout, before, raws, after, *_ = self._collector.open(thread, call, exact=True)
         given = set(map(id, call.messages))
         messages = layout.history.codec.pack([*before, *raws, *after])
         return [raw if id(raw) in given else snapshot(raw) for raw in messages]

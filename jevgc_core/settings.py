@@ -53,6 +53,7 @@ class Settings(BaseSettings):
     budget_tokens: int | None = Field(default=None, ge=100)
     store: str | None = Field(default=None, min_length=1, repr=False)  # a URL may hold a password
     model: str | None = Field(default=None, min_length=1)
+    cache_markers: bool = True
     summarizer_deadline: float = Field(default=30, gt=0, allow_inf_nan=False)
     relevance_keep_threshold: float = Field(default=0.7, ge=0, le=1)
     recall_tool_name: str = Field(default="recall", pattern=r"^[A-Za-z0-9_-]{1,64}$")

@@ -3,15 +3,17 @@
 from jevgc._gc import system_text
 from jevgc._library import ToolAnswer
 from jevgc.adapters.adapter import Adapter, Prepared, SelectTools, Skills
+from jevgc_core.billing import seconds_of
 from jevgc_core.errors import needs_extra
 from jevgc_core.flows import Flow, Wait, arun, run
-from jevgc_core.model_call import ModelCall
+from jevgc_core.model_call import Marking, ModelCall
 from jevgc_core.search.catalog import label_of, read_items, schema_of
 from jevgc_core.search.recent import Recent
 
 __all__ = [
     "Adapter",
     "Flow",
+    "Marking",
     "ModelCall",
     "Prepared",
     "Recent",
@@ -25,5 +27,6 @@ __all__ = [
     "read_items",
     "run",
     "schema_of",
+    "seconds_of",
     "system_text",
 ]

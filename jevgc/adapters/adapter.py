@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 from jevgc._gc import JevGC
 from jevgc._library import ToolAnswer
-from jevgc.adapters.refusals import is_overflow, is_stale_thinking
+from jevgc.adapters.refusals import is_about_markers, is_overflow, is_stale_thinking
 from jevgc_core.conversation.opening import thread_name
 from jevgc_core.errors import SettingsError
 from jevgc_core.flows import Flow
 from jevgc_core.messages import Edit, codec_of
-from jevgc_core.model_call import ModelCall, View
+from jevgc_core.model_call import Marking, ModelCall, View
 from jevgc_core.rendering.summary import Summarizer
 from jevgc_core.search.engine import JevSearch
 from jevgc_core.search.find_tools import FIND_TOOLS, FIND_TOOLS_SPEC, finding
@@ -74,6 +74,8 @@ class Adapter:
         if not (summarizer is None or callable(summarizer)):
             raise SettingsError("setting summarizer: must be a model of the framework, or a function from text to text")
         self._summarizer, self._schemas = summarizer, schemas
+        self._refusing_markers: set[str | None] = set()
+        """The models whose requests were refused with our markers, as when later middleware adds too many."""
         self.recall_name = self.gc.settings.recall_tool_name
         self.tools: list[dict[str, Any]] = [self.gc.recall_tool["function"]]
         """The tools to give the agent, each with `name`, `description` and `parameters`. `answer` runs them."""
@@ -88,13 +90,14 @@ class Adapter:
             fewer = yield from self.choose_tools(call, cache_lost=True)
             if list(map(id, fewer)) != list(map(id, prepared.tools)):
                 prepared = yield from self._collect(replace(hinted, instead_of=prepared.view), fewer)
-        return prepared
+        return self._marked(prepared)
 
     def resume(self, call: ModelCall, messages: list[Any]) -> Flow[Prepared]:
         """Take up a call that was prepared elsewhere, as by an earlier node of a graph, with the messages to send."""
         tools = yield from self.choose_tools(call)
         call = replace(self._hinted(call), tools=[*self._schemas(tools), *call.other_schemas])
-        return Prepared(View(messages, 0, 0, receipt=self.gc.collector.last_receipt(call)), tools, call)
+        view = self.gc.collector.last_view(call) or View([], 0, 0)
+        return self._marked(Prepared(replace(view, messages=messages, items=messages), tools, call))
 
     def retry(self, refused: Prepared, error: Exception) -> Flow[Prepared]:
         """Prepare another try after the provider's refusal, or raise `error` if collecting cannot help.
@@ -106,12 +109,17 @@ class Adapter:
             call, overflows = replace(call, refused_as_too_long=True), overflows + 1
         elif is_stale_thinking(error) and not call.refused_for_thinking:
             call = replace(call, refused_as_too_long=False, refused_for_thinking=True)
+        elif is_about_markers(error) and refused.view.spots and call.marking.slots:
+            self._refusing_markers.add(call.model)
+            self.gc.collector.tally.warn_once(f"jev-gc places no more cache markers for {call.model}: {error}")
+            call = replace(call, refused_as_too_long=False)
         else:
             raise error
         view = yield from self.gc.collector.collect(call, self._summarizer)
-        if not view.receipt or view.messages == refused.messages:
+        again = self._marked(Prepared(view, refused.tools, call, overflows))
+        if not view.receipt or (again.messages, again.view.end_marker) == (refused.messages, refused.view.end_marker):
             raise error
-        return Prepared(view, refused.tools, call, overflows)
+        return again
 
     def send(self, prepared: Prepared, attempt: Callable[[Prepared], Flow[T]]) -> Flow[tuple[T, Prepared]]:
         """Call the model, and again while its refusal can be helped. Give its reply, and what it answered."""
@@ -167,6 +175,12 @@ class Adapter:
             schemas = [*self._schemas(tools), *call.other_schemas]
         call = replace(call, tools=schemas)
         return Prepared((yield from self.gc.collector.collect(call, self._summarizer)), tools, call)
+
+    def _marked(self, prepared: Prepared) -> Prepared:
+        call = prepared.call
+        if call.model in self._refusing_markers:
+            call = replace(call, marking=Marking(slots=0, others=call.marking.others))
+        return Prepared(self.gc.collector.mark(prepared.view, call), prepared.tools, call, prepared.overflows)
 
     def _hinted(self, call: ModelCall) -> ModelCall:
         """Add a line after each user message that a skill fits."""

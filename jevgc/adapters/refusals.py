@@ -19,6 +19,7 @@ _OVERFLOW_WORDS = (
 )
 _TOO_LARGE = 413
 _STALE_THINKING = "bound to a different conversation"
+_MARKER_WORDS = ("cache_control", "cachepoint", "cache point", "prompt_cache_breakpoint", "prompt caching")
 _MAX_CAUSES = 5
 
 
@@ -34,6 +35,10 @@ def is_overflow(error: BaseException) -> bool:
 
 def is_stale_thinking(error: BaseException) -> bool:
     return any(_STALE_THINKING in str(cause) for cause in _causes(error))
+
+
+def is_about_markers(error: BaseException) -> bool:
+    return any(words in str(cause).lower() for cause in _causes(error) for words in _MARKER_WORDS)
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

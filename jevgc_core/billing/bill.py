@@ -1,10 +1,16 @@
 """The one model of the bill: what a call used, what it would use, and what that costs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jevgc_core.billing.prices import Tariff
 from jevgc_core.errors import InputError
+
+_SERVER_CALLS = (
+    *("server_tool_use", "mcp_tool_use"),  # Anthropic
+    *("web_search_call", "file_search_call", "code_interpreter_call", "mcp_call"),  # OpenAI
+    "server_tool_call",  # LangChain
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +26,8 @@ class Usage:
     output_tokens: int = 0
     thinking_tokens: int = 0
     """The part of `output_tokens` that was spent on thinking."""
+    ran_server_tool: bool = False
+    """Whether the provider ran a tool of its own. It then read the prompt again, and `input_tokens` is the sum."""
 
 
 def cost(tariff: Tariff, usage: Usage) -> float:
@@ -53,14 +61,23 @@ def read_usage(reported: object) -> Usage:
         return reported
     for input_field, read in _READERS.items():
         if _field(reported, input_field) is not None:
-            return read(reported)
+            return _noting_server_tools(read(reported), reported)
     for holder in ("usage", "usage_metadata", "usageMetadata"):
         if (usage := _field(reported, holder)) is not None:
-            return read_usage(usage)
+            return _noting_server_tools(read_usage(usage), reported)
     raise InputError(
         f"found no token usage in this {type(reported).__name__}: pass a model's response or its usage, "
         f"with one of {', '.join(_READERS)}. A stream has usage only at its end, and some only if asked."
     )
+
+
+def _noting_server_tools(usage: Usage, reported: object) -> Usage:
+    """Anthropic's usage counts only some of its tools, so a response's own blocks are looked at too."""
+    blocks = _field(reported, "content") or _field(reported, "output")
+    in_blocks = isinstance(blocks, list) and any(_field(block, "type") in _SERVER_CALLS for block in blocks)
+    if in_blocks or _count(_field(reported, "server_tool_use"), "web_search_requests", "web_fetch_requests"):
+        return replace(usage, ran_server_tool=True)
+    return usage
 
 
 def _read_input_tokens(usage: object) -> Usage:

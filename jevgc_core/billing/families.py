@@ -2,9 +2,8 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Literal
 
-MarkerKind = Literal["cache_control", "cachePoint", "prompt_cache_breakpoint"]
+from jevgc_core.messages import MarkerKind
 
 HOUR = 3600
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from jevgc_core.billing.families import MarkerKind, family_of
+from jevgc_core.billing.families import family_of
+from jevgc_core.messages import MarkerKind
 from jevgc_core.settings import DEFAULT_BUDGET, Prices
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ _SHARE_OF_DEARER_TIER = 0.9
 _BEDROCK = re.compile(r"bedrock|(^|[:/.])(anthropic|amazon|meta|mistral|cohere|openai|deepseek|qwen)\.")
 _SELF_HOSTED = re.compile(r"(ollama(_chat)?|(hosted_)?vllm|lm_?studio)[:/]")
 _CONTEXT_SUFFIX = re.compile(r"\[\w+\]$")  # Claude Code writes claude-opus-5[1m]
+_DURATION = re.compile(r"(\d+)([smhd])")
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,21 @@ def tariff_for(
     cache_seconds: float | None = None,
     cache_minimum: int | None = None,
     window: int | None = None,
+    long_lived: bool = False,
 ) -> Tariff:
     """The tariff of a model, named as any framework names it. An unknown model has the defaults and no dollars.
 
     The keywords win over what is known of the model, and the fields that the user set in `prices` win over both.
+    `long_lived` takes the longer of the cache's lives, where the model has two.
     """
     overrides = tuple((name, getattr(prices, name)) for name in prices.model_fields_set) if prices else ()
-    return _tariff(model or "", overrides, cache_seconds, cache_minimum, window)
+    return _tariff(model or "", overrides, cache_seconds, cache_minimum, window, long_lived)
+
+
+def seconds_of(ttl: object) -> float | None:
+    """Read a cache's life as providers write it, such as `5m` or `1h`. Anything else gives None."""
+    match = _DURATION.fullmatch(ttl) if isinstance(ttl, str) else None
+    return int(match[1]) * _UNIT_SECONDS[match[2]] if match else None
 
 
 def default_budget(tariff: Tariff) -> int:
@@ -85,9 +96,12 @@ def _tariff(
     cache_seconds: float | None,
     cache_minimum: int | None,
     window: int | None,
+    long_lived: bool,
 ) -> Tariff:
     name = _CONTEXT_SUFFIX.sub("", model.strip().lower())
     family = family_of(name, on_bedrock=bool(_BEDROCK.search(name)))
+    if long_lived and family.long_cache_write:
+        cache_seconds = family.long_cache_seconds
     tariff = Tariff(
         cache_minimum=family.cache_minimum if cache_minimum is None else cache_minimum,
         cache_seconds=family.cache_seconds if cache_seconds is None else cache_seconds,

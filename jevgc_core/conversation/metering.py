@@ -1,5 +1,6 @@
 """What each model call costs, by estimate and then as the provider reports it, and what those reports teach."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from jevgc_core.billing import Tariff, Usage, cost, expected_usage
@@ -13,7 +14,7 @@ from jevgc_core.stats import Tally
 SAVE_SECONDS = 10
 """The store learns of calls at least this often, so that every process can tell when the cache has expired."""
 _LEAST_LOGGED_TOKENS = 1000  # a shorter prompt has nothing to collect, and is not cached
-_STEPS_SEARCHED = 50
+_SECOND_PASS = 1.6  # a count this far above the estimate is that of more than one pass over the prompt
 _OUTPUT_PRICE = 5  # about what an output token costs, in input tokens
 
 
@@ -29,6 +30,8 @@ class Receipt:
     """The prompt by the token counter, before any scale."""
     original_estimate: int
     over_budget: bool = False
+    has_server_tools: bool = False
+    """Whether the provider may run a tool of its own without the usage saying so."""
 
 
 class MeteredCall:
@@ -36,7 +39,7 @@ class MeteredCall:
 
     def __init__(self, thread: Thread, opened: Opened, tariff: Tariff, now: float) -> None:
         self._thread, self._opened, self._now = thread.name, opened, now
-        self.tariff, self.previous = tariff, _last_call(thread, opened.layout)
+        self.tariff, self.previous = tariff, opened.last_call
         self.scale = self.previous.scale if self.previous else first_scale(tariff)
         self.safe_scale = safe_scale(self.scale)
         self.observed_tariff = _observed(tariff, self.previous)
@@ -76,6 +79,8 @@ class MeteredCall:
             original_bill=cost(tariff, expected_usage(tariff, original, unchanged_original, idle)),
             scale=self.scale,
             uncached_calls=self.previous.uncached_calls if self.previous else 0,
+            long_lived=bool(self.previous and self.previous.long_lived),
+            marked=self._opened.unmarked,  # the caller may go on with that view, and not with the next
         )
         return Receipt(self._thread, self.tariff, entry, previous, estimate, original_estimate)
 
@@ -110,6 +115,12 @@ class Meter:
         if entry.uncached_calls == UNCACHED_CALLS and receipt.tariff.caches:
             self._tally.warn_once("The provider reports no cache reads, so jev-gc schedules as if there were no cache.")
         self._log(thread, receipt)
+
+    def note_markers(self, thread: Thread, receipt: Receipt, marked: Iterable[tuple[int, bool]]) -> None:
+        """Write at once where a view has our markers, since any process may be handed it back."""
+        receipt.entry = receipt.entry._replace(marked=tuple({**dict(receipt.entry.marked), **dict(marked)}.items()))
+        thread.add_call(receipt.entry)
+        self._tally.guard_store(lambda: thread.save(with_calls=True))
 
     def count_summary(self, tariff: Tariff, prompt_tokens: int, summary_tokens: int) -> None:
         """Bill a summary at the prices of the agent's own model."""
@@ -151,14 +162,6 @@ def note_thinking(thread: Thread, layout: Layout) -> None:
     layout.thinking_noted = len(history.steps)
 
 
-def _last_call(thread: Thread, layout: Layout) -> CallEntry | None:
-    history = layout.history
-    for step in reversed(history.steps[-_STEPS_SEARCHED:]) if thread.calls else ():
-        if entry := thread.calls.get(history.anchor(step.end)):
-            return entry
-    return None
-
-
 def _observed(tariff: Tariff, last: CallEntry | None) -> Tariff:
     """Give the tariff without its cache, if the provider has shown none."""
     if last and last.uncached_calls >= UNCACHED_CALLS:
@@ -167,7 +170,7 @@ def _observed(tariff: Tariff, last: CallEntry | None) -> Tariff:
 
 
 def _lessons(entry: CallEntry) -> tuple[object, ...]:
-    return entry.preamble, entry.scale, entry.uncached_calls == UNCACHED_CALLS
+    return entry.preamble, entry.scale, entry.uncached_calls == UNCACHED_CALLS, entry.long_lived
 
 
 def _bill(tariff: Tariff, bill: float, without: float) -> dict[str, float]:
@@ -179,6 +182,10 @@ def _bill(tariff: Tariff, bill: float, without: float) -> dict[str, float]:
 
 def _corrected(receipt: Receipt, usage: Usage) -> CallEntry:
     entry, previous = receipt.entry, receipt.previous
+    is_inflated = receipt.has_server_tools and usage.input_tokens > _SECOND_PASS * entry.tokens
+    if usage.ran_server_tool or is_inflated:  # the bill is true, but the count is not that of the prompt
+        bill = cost(receipt.tariff, usage)
+        return entry._replace(bill=bill, original_bill=entry.original_bill + bill - entry.bill)
     measured = measured_scale(entry.scale, receipt.estimate, usage.input_tokens)
     uncached = 0 if usage.cache_reads else min(entry.uncached_calls + bool(entry.cache_reads), UNCACHED_CALLS)
     entry = entry._replace(
@@ -189,6 +196,7 @@ def _corrected(receipt: Receipt, usage: Usage) -> CallEntry:
         scale=next_scale(entry.scale, measured),
         uncached_calls=uncached,
         thinking_tokens=usage.thinking_tokens,
+        long_lived=usage.long_cache_writes == usage.cache_writes if usage.cache_writes else entry.long_lived,
     )
     if receipt.original_estimate == receipt.estimate:  # the very same prompt
         return entry._replace(original_bill=entry.bill)

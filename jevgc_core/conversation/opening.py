@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jevgc_core.conversation.layout import Layout
+from jevgc_core.conversation.records import CallEntry
 from jevgc_core.conversation.restore import restored
 from jevgc_core.conversation.thread import Thread
 from jevgc_core.errors import StoreError
@@ -11,6 +12,7 @@ from jevgc_core.messages import Codec, TokenCounter, codec_of, ref_of
 from jevgc_core.stats import Tally
 
 UNNAMED = "unnamed-"
+_STEPS_SEARCHED = 50
 
 
 class Opened(NamedTuple):
@@ -22,6 +24,10 @@ class Opened(NamedTuple):
     after: Sequence[Any]
     dropped_tokens: int
     """What has gone from the history's end since its last call."""
+    last_call: CallEntry | None
+    """The last model call that was made with a start of it."""
+    unmarked: tuple[tuple[int, bool], ...]
+    """The messages that came with a cache marker of ours, as in `CallEntry.marked`. Here they are without it."""
 
 
 def thread_name(thread: object, messages: Sequence[Any], codec: Codec | None = None) -> str:
@@ -50,13 +56,33 @@ def open_history(
             raise
         tally.failed("to restore a history", error, expected=True)
     thread.catch_up(layout)
-    return Opened(layout, before, raws, after, dropped)
+    opened = Opened(layout, before, raws, after, dropped, _last_call(thread, layout), ())
+    return _without_our_markers(opened, codec)
+
+
+def _last_call(thread: Thread, layout: Layout) -> CallEntry | None:
+    history = layout.history
+    for step in reversed(history.steps[-_STEPS_SEARCHED:]) if thread.calls else ():
+        if entry := thread.calls.get(history.anchor(step.end)):
+            return entry
+    return None
+
+
+def _without_our_markers(opened: Opened, codec: Codec) -> Opened:
+    """Take the markers off a view that was handed back. The opening system messages have negative indexes."""
+    if not (opened.last_call and opened.last_call.marked):
+        return opened
+    messages, start, found = [*opened.before, *opened.raws], len(opened.before), []
+    for index, as_text in opened.last_call.marked:
+        at = start + index
+        if 0 <= at < len(messages) and codec.marker_lives(messages[at]):
+            messages[at] = codec.unmarked(messages[at], as_text)
+            found.append((index, as_text))
+    return opened._replace(before=messages[:start], raws=messages[start:], unmarked=tuple(found))
 
 
 def _split(raws: Sequence[Any], codec: Codec) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
-    start, end = 0, len(raws)
-    while start < end and codec.is_system(raws[start]):
-        start += 1
+    start, end = codec.opening_length(raws), len(raws)
     while start < end and codec.is_system(raws[end - 1]):
         end -= 1
     return raws[:start], raws[start:end], raws[end:]

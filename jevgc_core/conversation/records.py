@@ -102,6 +102,10 @@ class CallEntry(NamedTuple):
     """How many calls in a row the provider reported no cache reads where some were due."""
     thinking_tokens: int = 0
     """What the provider reported for the thinking in its reply."""
+    long_lived: bool = False
+    """Whether the provider last reported writes to its long-lived cache."""
+    marked: tuple[tuple[int, bool], ...] = ()
+    """The messages that may come back with a cache marker of ours, each with whether its content was a string."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ readers that formats share: `content`, `results`, `attachments`, `reasoning` and
 """
 
 from jevgc_core.messages.codec import Codec
+from jevgc_core.messages.markers import Marker, MarkerKind, lives_in
 from jevgc_core.messages.model import (
     Attachment,
     Call,
@@ -31,6 +32,8 @@ __all__ = [
     "Call",
     "Codec",
     "Edit",
+    "Marker",
+    "MarkerKind",
     "Message",
     "OfferedTools",
     "Part",
@@ -44,6 +47,7 @@ __all__ = [
     "codec_of",
     "decode",
     "encode",
+    "lives_in",
     "offered_tools",
     "read_messages",
     "ref_of",

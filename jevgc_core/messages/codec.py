@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from jevgc_core.messages.markers import Marker
 from jevgc_core.messages.model import Edit, Message, Role
 
 _PLAIN_ROLES: dict[str, Role] = {"assistant": "assistant", "ai": "assistant", "tool": "tool", "system": "system"}
@@ -31,6 +32,10 @@ class Codec(ABC):
     def is_system(self, raw: Any) -> bool:
         """Tell quickly whether it is a system message."""
 
+    def opening_length(self, raws: Sequence[Any]) -> int:
+        """Count the system messages at the start."""
+        return next((at for at, raw in enumerate(raws) if not self.is_system(raw)), len(raws))
+
     def quick_role(self, raw: Any) -> Role | None:
         """Tell a message's role without reading it, or give None where only `read` can tell."""
         if not isinstance(raw, dict):
@@ -45,6 +50,22 @@ class Codec(ABC):
     def rejoin(self, original: Any, shown: Any) -> Any:
         """Undo `write`, but keep what the caller has set on `shown` since, such as a cache marker."""
         return original
+
+    def marked(self, raw: Any, marker: Marker, among: Sequence[Any]) -> Any | None:
+        """Give a copy that ends in a cache marker, or None if it takes none. `among` is the prompt that it is in."""
+        return None
+
+    def unmarked(self, raw: Any, as_text: bool) -> Any:
+        """Undo `marked`. `as_text` is what `holds_text` said of the message before."""
+        return raw
+
+    def holds_text(self, raw: Any) -> bool:
+        """Tell whether the content is a string, which `marked` has to turn into a block."""
+        return False
+
+    def marker_lives(self, raw: Any) -> list[str]:
+        """Give the `ttl` of each cache marker that the message holds."""
+        return []
 
     def unpack(self, raws: Sequence[Any]) -> Sequence[Any]:
         """Give the history as items that are read one by one, where a raw message carries several."""

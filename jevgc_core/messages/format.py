@@ -1,14 +1,22 @@
 """How a format is described: it lists where each part of a message lies. Reading and writing both follow that list."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from jevgc_core.errors import InputError
 from jevgc_core.messages.codec import Codec
-from jevgc_core.messages.markers import marker_of, with_markers_of
+from jevgc_core.messages.markers import (
+    Marker,
+    MarkerKind,
+    lives_in,
+    marker_of,
+    with_marker,
+    with_markers_of,
+    without_marker,
+)
 from jevgc_core.messages.model import Edit, Message, Part, Reasoning, Result, Role, Text
 from jevgc_core.messages.raw import REMOVED, Fields, Path, blocks_of, dig, fields_of, replaced, updated
 
@@ -59,6 +67,8 @@ class Format(Codec):
     """The `type` of a block of the user's words."""
     other_edited_keys: tuple[str, ...] = ()
     """The other fields that a write can change."""
+    marker_kinds: ClassVar[Mapping[MarkerKind, MarkerKind]] = {}
+    """For each kind of cache marker that the format can carry, the kind that it is spelt as."""
 
     @abstractmethod
     def slots(self, fields: Fields) -> list[Slot]:
@@ -121,6 +131,27 @@ class Format(Codec):
             if before != now:
                 changes[key] = with_markers_of(now, before, self.text_type)
         return replaced(shown, changes) if changes else shown
+
+    def marked_key(self, raw: Any) -> str:
+        """Name the field that holds a message's cache markers."""
+        return self.content_key
+
+    def marked(self, raw: Any, marker: Marker, among: Sequence[Any]) -> Any | None:
+        fields, key, kind = self.fields(raw), self.marked_key(raw), self.marker_kinds.get(marker.kind)
+        if kind is None or self.role(fields) == "assistant" or fields.get("role") == "function":
+            return None
+        content = with_marker(dig(raw, key), marker._replace(kind=kind), self.text_type)
+        return None if content is None else replaced(raw, {key: content})
+
+    def unmarked(self, raw: Any, as_text: bool) -> Any:
+        key = self.marked_key(raw)
+        return replaced(raw, {key: without_marker(dig(raw, key), as_text)})
+
+    def holds_text(self, raw: Any) -> bool:
+        return isinstance(dig(raw, self.marked_key(raw)), str)
+
+    def marker_lives(self, raw: Any) -> list[str]:
+        return lives_in(dig(raw, self.marked_key(raw)))
 
     def _rewritten(self, block_type: BlockType, text: str, kept: int, block: Any) -> Any:
         if (new := block_type.rewrite(block, text, kept)) is not None:

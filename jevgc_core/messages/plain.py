@@ -7,6 +7,7 @@ from jevgc_core.errors import InputError
 from jevgc_core.messages.codec import Codec
 from jevgc_core.messages.format import MALFORMED, Format
 from jevgc_core.messages.formats import FORMATS
+from jevgc_core.messages.markers import Marker, lives_in
 from jevgc_core.messages.model import Edit, Message
 from jevgc_core.messages.raw import dig, fields_of, shape_of
 
@@ -23,6 +24,22 @@ class PlainCodec(Codec):
 
     def rejoin(self, original: Any, shown: Any) -> Any:
         return _format_of(original).rejoin(original, shown)
+
+    def marked(self, raw: Any, marker: Marker, among: Sequence[Any]) -> Any | None:
+        """A message of plain text fits several formats, which spell a block differently. The others tell which."""
+        telling = next((other for other in (raw, *reversed(among)) if not _is_plain_text(other)), None)
+        if telling is None and marker.kind == "prompt_cache_breakpoint":
+            return None  # OpenAI has two formats
+        return _format_of(telling or raw).marked(raw, marker, among)
+
+    def unmarked(self, raw: Any, as_text: bool) -> Any:
+        return _format_of(raw).unmarked(raw, as_text)
+
+    def holds_text(self, raw: Any) -> bool:
+        return _format_of(raw).holds_text(raw)
+
+    def marker_lives(self, raw: Any) -> list[str]:
+        return lives_in(dig(raw, "content") or dig(raw, "output"))
 
     def dump(self, raw: Any) -> Any:
         return _format_of(raw).dump(raw)
@@ -41,6 +58,11 @@ class PlainCodec(Codec):
             if not self.is_system(raw):
                 return _claimant(raw)
         return None
+
+
+def _is_plain_text(raw: Any) -> bool:
+    is_chat = dig(raw, "tool_calls") or dig(raw, "tool_call_id")
+    return isinstance(dig(raw, "content"), str) and not is_chat
 
 
 def _claimant(raw: Any) -> Format | None:

@@ -122,7 +122,7 @@ def _cache_lost(situation: Situation) -> Due | None:
 def _rent(situation: Situation) -> Due | None:
     if situation.fill_budget or situation.is_just_collected:
         return None
-    layout, start = situation.layout, _minor_start(situation)
+    layout, start = situation.layout, minor_start(situation)
     foldable = _foldable(situation, start)
     size = sum(map(layout.size, foldable))
     if not _frees_enough(situation, size * (1 - _LEAST_TOLD_SHARE)):
@@ -203,7 +203,7 @@ def _rewritten(situation: Situation, plan: Plan) -> float:
 
 def _cheaper_plan(situation: Situation, minor: Plan | None = None) -> Plan:
     """Give a minor plan, unless the older part leaves it no room or has paid enough rent for a major one."""
-    start, tariff = _minor_start(situation), situation.tariff
+    start, tariff = minor_start(situation), situation.tariff
     if situation.cache_lost or not start:
         return minor if minor and not start else make_plan(situation, 0)
     minor = minor or make_plan(situation, start)
@@ -219,7 +219,7 @@ def _cheaper_plan(situation: Situation, minor: Plan | None = None) -> Plan:
     return major if minor.is_cramped or rent >= rewrite else minor
 
 
-def _minor_start(situation: Situation) -> int:
+def minor_start(situation: Situation) -> int:
     """Give the first step after the ledger's last page, or 0 if there is no page."""
     layout, entries = situation.layout, situation.history.entries
     if not layout.pages:

@@ -149,7 +149,7 @@ def test_keywords_win_over_the_table():
         (None, {}),
         ({"cache_read": 0.1}, {"cache_read": 0.1}),
         ({"cache_minimum": 1024}, {"cache_minimum": 1024}),
-        ("anthropic-1h", {"cache_read": 0.1, "cache_write": 2}),
+        ("anthropic-1h", {"cache_read": 0.1, "cache_write": 2, "cache_seconds": 3600}),
         (Prices(cache_write=3), {"cache_write": 3}),
     ],
 )

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, StructuredTool
 
 from jevgc import InputError, JevGC, SettingsError
-from jevgc.adapters import Adapter, Flow, ModelCall, Recent, SelectTools, Skills, ToolAnswer, arun, run
+from jevgc.adapters import Adapter, Flow, ModelCall, Prepared, Recent, SelectTools, Skills, ToolAnswer, arun, run
 from jevgc_langgraph.codec import CODEC
 from jevgc_langgraph.models import Schemas, summarizer_of
 
@@ -51,6 +51,10 @@ class GraphAdapter(Adapter):
         if self.selector:
             self._offered.put(_conversation(call.thread, CODEC.unpack(call.messages)), call.tools)
         return super().choose_tools(call, cache_lost=cache_lost)
+
+    def record_reply(self, prepared: Prepared, reply: BaseMessage) -> Flow[None]:
+        """The whole reply is taken in, since only its blocks tell that the provider ran a tool."""
+        return self.record_usage(prepared, reply if getattr(reply, "usage_metadata", None) else None)
 
     def _as_tool(self, spec: Mapping[str, Any]) -> BaseTool:
         def answering(runtime: ToolRuntime[Any, Any], arguments: Mapping[str, Any]) -> Flow[Any]:

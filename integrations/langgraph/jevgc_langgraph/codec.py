@@ -32,6 +32,7 @@ class LangChainCodec(OpenAIChat):
     name = "LangChain"
     shares_messages = True
     other_edited_keys = ()
+    marker_kinds: ClassVar = {**OpenAIChat.marker_kinds, "cachePoint": "cachePoint"}
     block_types: ClassVar[BlockTypes] = {**AISDK_TYPES, **STRANDS_TYPES, **OpenAIChat.block_types}
 
     def fields(self, raw: Any) -> Fields:

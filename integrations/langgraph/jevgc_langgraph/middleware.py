@@ -9,7 +9,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from jevgc import JevGC
 from jevgc.adapters import Flow, Prepared, SelectTools, Skills, Wait, arun, run
 from jevgc_langgraph.adapter import GraphAdapter, thread_name
-from jevgc_langgraph.models import forced_tools, model_call
+from jevgc_langgraph.models import forced_tools, marker_settings, model_call
 
 
 class JevMiddleware(AgentMiddleware[Any, Any]):
@@ -49,23 +49,38 @@ class JevMiddleware(AgentMiddleware[Any, Any]):
         adapter = self._adapter
         execution = request.runtime and request.runtime.execution_info
         thread = thread_name(execution and execution.thread_id)
-        call = model_call(request.messages, thread, request.model, request.model_settings)
-        call.system = request.system_prompt or ""
+        messages = [request.system_message, *request.messages] if request.system_message else request.messages
         # With no tools at all, the application wants an answer and not a call.
-        call.tools = adapter.with_own(request.tools) if request.tools else []
+        tools = adapter.with_own(request.tools) if request.tools else request.tools
+        call = model_call(messages, thread, request.model, request.model_settings, tools)
         call.forced_tools = forced_tools(request.tool_choice)
         if request.response_format:
             with adapter.sparing("to read the structured output's schema"):
                 call.other_schemas = adapter.schemas.of_output(request.response_format)
 
         def attempt(prepared: Prepared) -> Flow[ModelResponse[Any]]:
-            changed = request
-            if prepared.tools is not request.tools or prepared.messages != request.messages:
-                changed = request.override(messages=prepared.messages, tools=[*prepared.tools])
+            changed = _changed(request, prepared)
             response: ModelResponse[Any] = yield Wait(partial(handler, changed), partial(handler, changed))
             return response
 
         response, prepared = yield from adapter.send((yield from adapter.prepare(call)), attempt)
         for reply in response.result:
-            yield from adapter.record_usage(prepared, getattr(reply, "usage_metadata", None))
+            yield from adapter.record_reply(prepared, reply)
         return response
+
+
+def _changed(request: ModelRequest[Any], prepared: Prepared) -> ModelRequest[Any]:
+    """Give the request to send. Most calls change nothing, and a copy takes time."""
+    changes: dict[str, Any] = {}
+    if prepared.tools is not request.tools:
+        changes["tools"] = list(prepared.tools)
+    if settings := marker_settings(prepared):
+        changes["model_settings"] = request.model_settings | settings
+    messages = prepared.messages
+    if request.system_message:
+        system, *messages = messages
+        if system is not request.system_message:
+            changes["system_message"] = system
+    if messages != request.messages:
+        changes["messages"] = messages
+    return request.override(**changes) if changes else request

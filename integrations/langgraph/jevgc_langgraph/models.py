@@ -8,10 +8,12 @@ from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from jevgc.adapters import ModelCall, Recent
+from jevgc.adapters import Marking, ModelCall, Prepared, Recent, seconds_of
+from jevgc_core.messages import MarkerKind, lives_in
 from jevgc_langgraph.codec import CODEC
 
 _REMEMBERED_SCHEMAS = 20_000
+_OPTIONS = ("thinking", "cache_control", "prompt_cache_options", "prompt_cache_retention")
 
 
 class Schemas:
@@ -43,23 +45,66 @@ class Schemas:
         return self._known.put(id(schema), (schema, [s.json_schema for s in ToolStrategy(schema).schema_specs]))[1]
 
 
-def model_call(messages: Sequence[Any], thread: str | None, model: Any, settings: Mapping[str, Any]) -> ModelCall:
+def model_call(
+    messages: Sequence[Any], thread: str | None, model: Any, settings: Mapping[str, Any], tools: Sequence[Any]
+) -> ModelCall:
     """Start a call with what the model says of itself."""
     while isinstance(model, RunnableBinding):
         model, settings = model.bound, {**model.kwargs, **settings}
     fields = getattr(model, "__dict__", {})
     places = (settings, fields, fields.get("additional_model_request_fields"), fields.get("model_kwargs"))
-    thinking = next((place["thinking"] for place in places if place and place.get("thinking")), None)
+    options = {key: place[key] for place in reversed(places) if place for key in _OPTIONS if place.get(key)}
     name = settings.get("model") or fields.get("model") or fields.get("model_name") or fields.get("model_id")
-    return ModelCall(
+    profile, thinking = fields.get("profile") or {}, options.get("thinking")
+    call = ModelCall(
         messages,
         thread,
+        tools=tools,
         model=name if isinstance(name, str) else None,
-        window=(fields.get("profile") or {}).get("max_input_tokens"),
+        window=profile.get("max_input_tokens"),
         keep_thinking=isinstance(thinking, dict) and thinking.get("type") == "enabled",
         codec=CODEC,
         keeps_originals=True,
     )
+    if call.model:
+        _describe_cache(call, class_names(model), profile, options)
+    return call
+
+
+def class_names(model: object) -> frozenset[str]:
+    """Name a model's class and its bases, so that no provider's package has to be imported."""
+    return frozenset(base.__name__ for base in type(model).__mro__)
+
+
+def _describe_cache(
+    call: ModelCall, classes: frozenset[str], profile: Mapping[str, Any], options: Mapping[str, Any]
+) -> None:
+    policy = profile.get("cache")
+    explicit, implicit = (_section(policy, name) for name in ("explicit", "implicit"))
+    call.cache_minimum = explicit.get("min_tokens") or implicit.get("min_tokens")
+    asked = options.get("prompt_cache_options", {}).get("ttl") or options.get("prompt_cache_retention")
+    call.cache_seconds = seconds_of(asked) or min(filter(None, map(seconds_of, explicit.get("ttl", ()))), default=None)
+
+    others = lives_in([*(getattr(tool, "extras", None) for tool in call.tools), dict(options)])
+    if policy is False:
+        call.marking = Marking(slots=0)
+    elif "ChatAnthropic" in classes:
+        # AnthropicPromptCachingMiddleware may come later. It marks a tool, the system prompt and the request itself.
+        call.marking = Marking(slots=1, others=others, claude_kind="cache_control", by_field=True)
+    else:
+        kind: MarkerKind = "cachePoint" if "ChatBedrockConverse" in classes else "cache_control"
+        call.marking = Marking(others=others, claude_kind=kind)
+
+
+def _section(policy: object, name: str) -> Mapping[str, Any]:
+    section = policy.get(name) if isinstance(policy, Mapping) else None
+    return section if isinstance(section, Mapping) else {}
+
+
+def marker_settings(prepared: Prepared) -> dict[str, Any]:
+    """Give the settings by which the model marks the end of the prompt."""
+    marker = prepared.view.end_marker
+    return {marker.kind: marker.value} if marker else {}
 
 
 def summarizer_of(model: Any) -> Any:

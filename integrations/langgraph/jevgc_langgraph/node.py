@@ -1,6 +1,7 @@
 """The node for a hand-built graph."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -16,7 +17,7 @@ from jevgc.adapters import Flow, ModelCall, Prepared, SelectTools, Skills, Wait,
 from jevgc_langgraph import carried, channels
 from jevgc_langgraph.adapter import GraphAdapter, thread_of
 from jevgc_langgraph.codec import CODEC, as_messages
-from jevgc_langgraph.models import model_call
+from jevgc_langgraph.models import marker_settings, model_call
 
 Update = dict[str, Any]
 
@@ -101,9 +102,9 @@ class JevContextNode(_Node):
         return [message.model_copy() for message in CODEC.unpack(messages)]
 
     def _call(self, state: Any, config: RunnableConfig) -> ModelCall:
-        call = model_call(as_messages(self._adapter.messages_of(state)), thread_of(config), self._model, {})
-        call.system = self._system[0].text if self._system else ""
-        call.tools, call.offers_recall = self._tools, self._offers_recall
+        messages = as_messages(self._adapter.messages_of(state))
+        call = model_call(messages, thread_of(config), self._model, {}, self._tools)
+        call.offers_recall = self._offers_recall
         # A chat client may send a rewritten state back without its metadata, and then the store must know it.
         call.keeps_originals = bool(self._output_key)
         return call
@@ -113,6 +114,8 @@ class JevContextNode(_Node):
         if known := channels.channels_of(config):
             channels.check_declared(known, key)
             (channels.check_replaces if self._output_key else channels.check_rewrites)(known[key], key)
+        call.system = self._system[0].text if self._system else ""
+        call.marking = replace(call.marking, slots=0)  # markers are for one request, and must stay out of the state
         prepared = yield from self._adapter.prepare(call)
         if self._output_key:
             return {key: prepared.messages}
@@ -123,18 +126,20 @@ class JevContextNode(_Node):
 
     def _call_model(self, state: Any, config: RunnableConfig) -> Flow[Update]:
         adapter = self._adapter
-        shown = list(as_messages(adapter.messages_of(state, self._output_key)))
+        shown = [*self._system, *as_messages(adapter.messages_of(state, self._output_key))]
+        call = self._call(state, config)
+        call.messages, call.keeps_originals = [*self._system, *call.messages], True
 
         def attempt(prepared: Prepared) -> Flow[BaseMessage]:
-            model, messages = self._model.bind_tools(prepared.tools), [*self._system, *prepared.messages]
+            model, messages = self._model.bind_tools(prepared.tools, **marker_settings(prepared)), prepared.messages
             reply: BaseMessage = yield Wait(
                 partial(model.invoke, messages, config), partial(model.ainvoke, messages, config)
             )
             return reply
 
-        prepared = yield from adapter.resume(self._call(state, config), shown)
+        prepared = yield from adapter.resume(call, shown)
         reply, prepared = yield from adapter.send(prepared, attempt)
-        yield from adapter.record_usage(prepared, getattr(reply, "usage_metadata", None))
+        yield from adapter.record_reply(prepared, reply)
         return {adapter.messages_key: [reply]}
 
 

@@ -10,7 +10,7 @@ from strands.middleware import InvokeModelContext, InvokeModelStage, MiddlewareN
 
 from jevgc import JevGC
 from jevgc.adapters import Adapter, ModelCall, Prepared, SelectTools, Skills, ToolAnswer, arun
-from jevgc_strands._context import call_of, messages_of
+from jevgc_strands._context import call_of, context_of
 from jevgc_strands._summarizer import summarizer_of
 from jevgc_strands._tools import add_tools
 from jevgc_strands._window import stop_default_window
@@ -67,7 +67,7 @@ class JevHooks(HookProvider):
             return
         while True:
             try:
-                async for event in send(context.replace(messages=messages_of(prepared), tool_specs=[*prepared.tools])):
+                async for event in send(context_of(context, prepared)):
                     if isinstance(event, ModelStopReason):
                         await arun(self._adapter.record_usage(prepared, event["stop"][2]))
                     yield event

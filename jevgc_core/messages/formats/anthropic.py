@@ -1,6 +1,6 @@
 """Anthropic's Messages."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from jevgc_core.messages.content import COMMON_TYPES, content_slots, program_of
 from jevgc_core.messages.format import ROLES, BlockType, BlockTypes, Format, Slot
@@ -29,6 +29,12 @@ ANTHROPIC_TYPES: BlockTypes = {
 
 class AnthropicMessages(Format):
     name = "Anthropic Messages"
+    # It also reads those of OpenAI's chat messages that hold only typed blocks.
+    marker_kinds: ClassVar = {
+        "cache_control": "cache_control",
+        "cachePoint": "cache_control",
+        "prompt_cache_breakpoint": "prompt_cache_breakpoint",
+    }
 
     def claims(self, fields: Fields) -> bool:
         """Take any list of typed blocks, since text and attachments read the same in every format."""

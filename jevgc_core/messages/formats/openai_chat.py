@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from jevgc_core.messages.content import content_slots, program_of
 from jevgc_core.messages.format import ROLES, BlockType, BlockTypes, Format, Slot
-from jevgc_core.messages.formats.anthropic import ANTHROPIC_TYPES
+from jevgc_core.messages.formats.anthropic import ANTHROPIC_TYPES, AnthropicMessages
 from jevgc_core.messages.model import Call, ProviderBlock, Result
 from jevgc_core.messages.raw import Fields, dig, fields_of, first, to_json
 from jevgc_core.messages.reasoning import GATEWAY_KEYS, gateway_slots
@@ -38,6 +38,7 @@ _REFUSAL = BlockType(ProviderBlock, lambda text: ProviderBlock("refusal", str(te
 class OpenAIChat(Format):
     name = "OpenAI chat"
     other_edited_keys: tuple[str, ...] = GATEWAY_KEYS
+    marker_kinds = AnthropicMessages.marker_kinds  # gateways take Claude's markers in this format
     block_types: ClassVar[BlockTypes] = {**ANTHROPIC_TYPES, "tool_call": CALL, "function_call": CALL}
 
     def claims(self, fields: Fields) -> bool:

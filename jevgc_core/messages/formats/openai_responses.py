@@ -1,6 +1,6 @@
 """The items of OpenAI's Responses API. Each is one message, and most have no role of their own."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from jevgc_core.messages.content import COMMON_TYPES, content_slots, program_of
 from jevgc_core.messages.format import ROLES, BlockType, BlockTypes, Format, Slot
@@ -73,6 +73,7 @@ class OpenAIResponses(Format):
     name = "OpenAI Responses"
     text_type = "input_text"
     other_edited_keys = ("output",)
+    marker_kinds: ClassVar = {"prompt_cache_breakpoint": "prompt_cache_breakpoint"}
 
     def claims(self, fields: Fields) -> bool:
         kind = fields.get("type")
@@ -82,6 +83,9 @@ class OpenAIResponses(Format):
         if kind is None:
             return fields.keys() - {"type"} == {"id"}  # a reference to a stored item
         return isinstance(kind, str) and kind not in _NOT_ITEMS
+
+    def marked_key(self, raw: Any) -> str:
+        return "output" if dig(raw, "type") in ("function_call_output", "custom_tool_call_output") else "content"
 
     def fields(self, raw: Any) -> Fields:
         return given_fields(raw)

@@ -1,6 +1,6 @@
 """The messages of Strands, which are those of Bedrock's Converse API."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from jevgc_core.messages.content import COMMON_TYPES, content_slots
 from jevgc_core.messages.format import ROLES, BlockType, BlockTypes, Format, Slot
@@ -32,6 +32,7 @@ STRANDS_TYPES: BlockTypes = {
 
 class StrandsMessages(Format):
     name = "Strands (Bedrock Converse)"
+    marker_kinds: ClassVar = {"cache_control": "cachePoint", "cachePoint": "cachePoint"}
 
     def claims(self, fields: Fields) -> bool:
         blocks = blocks_of(fields.get("content"))

@@ -1,11 +1,14 @@
 """What goes into one model call, and what comes out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from jevgc_core.conversation.metering import Receipt
-from jevgc_core.messages import Codec
+from jevgc_core.messages import PLAIN, Codec, Marker
+from jevgc_core.model_call.marking import Marking, Spot
+
+__all__ = ["Marking", "ModelCall", "View"]
 
 
 @dataclass
@@ -22,6 +25,8 @@ class ModelCall:
     """The names of the tools that this call must declare."""
     other_schemas: Sequence[Any] = ()
     """Schemas that take room without being among the tools, such as that of a structured output."""
+    added_texts: Sequence[str] = ()
+    """Texts that the adapter adds to the view's messages, and that take room too."""
     offers_recall: bool | None = None
     """Whether stubs may name the recall tool. By default they do if it is among `tools`."""
 
@@ -33,6 +38,10 @@ class ModelCall:
     """These three win over what is known of the model."""
     keep_thinking: bool = False
     """Whether the model needs its signed thinking kept, as Claude does with a manual thinking budget."""
+    marking: Marking = field(default_factory=Marking)
+    """Where cache markers may go."""
+    has_server_tools: bool = False
+    """Whether the provider may run a tool of its own without the usage saying so."""
 
     codec: Codec | None = None
     """By default it is found from the messages."""
@@ -45,6 +54,8 @@ class ModelCall:
     strict: bool = False
     """Whether messages that cannot be read raise `InputError`, rather than go out as they are."""
 
+    cache_lost: bool = False
+    """Whether the adapter has changed what it added to earlier calls, so that the prompt is written anew."""
     refused_as_too_long: bool = False
     refused_for_thinking: bool = False
     instead_of: "View | None" = None
@@ -67,3 +78,32 @@ class View:
     """For each message, its index in `originals`. A message that is unchanged is the same object."""
     receipt: Receipt | None = field(default=None, repr=False, compare=False)
     """None if the collector failed, and the messages go out as they came."""
+    cache_lost: bool = field(default=False, repr=False, compare=False)
+    """Whether little of the prompt can be read from the cache, so that changing the tools costs no more."""
+    end_marker: Marker | None = field(default=None, repr=False, compare=False)
+    """For the request's own field, if `Marking.by_field` is set."""
+    spots: Sequence[Spot] = field(default=(), repr=False, compare=False)
+    codec: Codec = field(default=PLAIN, repr=False, compare=False)
+    items: Sequence[Any] = field(default=(), repr=False, compare=False)
+    """The messages before `codec` has packed them."""
+
+    def with_items(self, items: list[Any], **changes: Any) -> "View":
+        return replace(self, messages=self.codec.pack(items), items=items, **changes)
+
+    def outline(self) -> "View":
+        """Give the view without its messages, so that keeping it holds none of them in memory."""
+        return View(
+            [],
+            self.tokens,
+            self.original_tokens,
+            self.over_budget,
+            self.collected,
+            receipt=self.receipt,
+            cache_lost=self.cache_lost,
+            spots=self.spots,
+            codec=self.codec,
+        )
+
+    def history_index(self, at: int) -> int:
+        """Give the index of a message's original, counted from after the opening system messages."""
+        return self.sources[at] - self.codec.opening_length(self.items)
