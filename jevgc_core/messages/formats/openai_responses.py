@@ -4,10 +4,10 @@ from typing import Any, ClassVar
 
 from jevgc_core.messages.content import COMMON_TYPES, content_slots, program_of
 from jevgc_core.messages.format import ROLES, BlockType, BlockTypes, Format, Slot
-from jevgc_core.messages.model import Call, Result, Role
+from jevgc_core.messages.model import Call, Edit, Message, Result, Role
 from jevgc_core.messages.provider_blocks import PROVIDER_BLOCK
 from jevgc_core.messages.raw import Fields, blocks_of, dig, first, given_fields, replaced, to_json
-from jevgc_core.messages.reasoning import REASONING_TYPES
+from jevgc_core.messages.reasoning import REASONING_TYPES, gateway_slots
 from jevgc_core.messages.results import read_result, with_result_text
 
 _OWN_BLOCKS = frozenset({"input_text", "output_text", "input_image", "input_file"})
@@ -99,6 +99,24 @@ class OpenAIResponses(Format):
         if _is_message(fields):
             return content_slots(fields, COMMON_TYPES)
         return [Slot(_ITEM_TYPES.get(fields.get("type", ""), PROVIDER_BLOCK), (), fields)]
+
+    def read(self, raw: Any) -> Message:
+        if _is_claudes_thinking(raw):
+            return Message("assistant", tuple(slot.read() for slot in gateway_slots(dig(raw, "provider_data"))))
+        return super().read(raw)
+
+    def write(self, raw: Any, edit: Edit) -> Any:
+        if edit.drop_signed_reasoning and _is_claudes_thinking(raw):
+            return {"type": "reasoning", "id": dig(raw, "id"), "summary": []}
+        return super().write(raw, edit)
+
+    def rejoin(self, original: Any, shown: Any) -> Any:
+        return original if _is_claudes_thinking(original) else super().rejoin(original, shown)
+
+
+def _is_claudes_thinking(item: Any) -> bool:
+    """OpenAI's Agents SDK keeps it in a reasoning item, and sends nothing for one that is empty."""
+    return bool(dig(item, "provider_data", "thinking_blocks")) and "claude" in str(dig(item, "provider_data", "model"))
 
 
 def _is_message(fields: Fields) -> bool:
