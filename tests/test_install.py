@@ -5,6 +5,7 @@ The wheel is built from the working tree. The git URL gives the last commit.
 
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from tests.providers.base import tool_loop
+from tests.providers.openai_responses import OpenAIResponsesServer
 from tests.store.postgres import Postgres, programs
 
 pytestmark = pytest.mark.install
@@ -58,9 +61,32 @@ with subprocess.Popen([sys.executable, "-m", "jevgc", "serve"], stdout=subproces
     finally:
         server.terminate()
 """
+OPENAI_AGENTS = """
+from agents import Agent, Runner, function_tool
+from jevgc import JevGC
+from jevgc_openai_agents import with_jev
+
+@function_tool
+def read(n: int) -> str:
+    return f"page {n} " * 400
+
+gc = JevGC(budget_tokens=4000)
+agent = with_jev(Agent("clerk", model="gpt-5.2", tools=[read]), gc)
+print(Runner.run_sync(agent, "Read the log.", max_turns=20).final_output, gc.stats().collections > 0)
+"""
+PYDANTIC_AI = """
+from pydantic_ai import Agent
+from pydantic_ai.models.test import TestModel
+from jevgc_pydantic_ai import JevCapability
+
+capability = JevCapability()
+print(Agent(TestModel(), capabilities=[capability]).run_sync("Hello.").output, capability.gc.stats().calls)
+"""
 LOADED_BY_IMPORT = "import sys; before = set(sys.modules); import jevgc; print(*set(sys.modules) - before)"
 FIRST_USE = {
     "langgraph": ["python", "-c", "import jevgc_langgraph"],
+    "openai-agents": ["python", "-c", "import jevgc_openai_agents"],
+    "pydantic-ai": ["python", "-c", "import jevgc_pydantic_ai"],
     "strands": ["python", "-c", "import jevgc_strands"],
     "semantic": ["python", "-c", "import jevgc; jevgc.JevSearch([], ranker='hybrid')"],
     "mcp": ["jev-gc", "mcp"],
@@ -126,6 +152,15 @@ def langgraph(venv, request):
     assert "31 model calls sent" in venv("python", ROOT / "examples" / "langchain_agent.py")
 
 
+def openai_agents(venv, request):
+    with OpenAIResponsesServer(tool_loop(12)) as server:
+        assert "done True" in venv("python", "-c", OPENAI_AGENTS, OPENAI_BASE_URL=server.url, OPENAI_API_KEY="dummy")
+
+
+def pydantic_ai(venv, request):
+    assert re.fullmatch(r'{"recall":"Give a ref.*"} 2\n', venv("python", "-c", PYDANTIC_AI))
+
+
 def strands(venv, request):
     assert "crate C0-41 cleared gate 41" in venv("python", ROOT / "examples" / "strands_agent.py")
 
@@ -154,13 +189,17 @@ def postgres(venv, request):
         venv("python", "-c", COLLECT, JEVGC_STORE=server.new_database("installed"))
 
 
-EXTRAS = [langgraph, strands, semantic, mcp, web, postgres]
+EXTRAS = [langgraph, openai_agents, pydantic_ai, strands, semantic, mcp, web, postgres]
+
+
+def extra_of(feature):
+    return feature.__name__.replace("_", "-")
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 @pytest.mark.parametrize("feature", [base, *EXTRAS])
 def test_each_extra_works_alone(venv, feature, request):
-    venv.install("" if feature is base else feature.__name__)
+    venv.install("" if feature is base else extra_of(feature))
     base(venv, request)
     if feature is not base:
         feature(venv, request)
@@ -171,7 +210,7 @@ def test_each_extra_works_alone(venv, feature, request):
 def test_the_lower_bounds_work(venv, feature, request):
     venv.install()
     # A bound is "direct" only when it is read from pyproject.toml.
-    extra = [] if feature is base else ["--extra", feature.__name__]
+    extra = [] if feature is base else ["--extra", extra_of(feature)]
     lowest = ["--resolution", "lowest-direct", "--upgrade", "--only-binary", ":all:", *extra]
     run(find_uv_bin(), "pip", "install", "--python", venv.folder, "-r", ROOT / "pyproject.toml", *lowest)
     feature(venv, request)
@@ -190,6 +229,7 @@ def test_with_every_extra_the_import_loads_none_and_types_ship(venv):
 
     Path("user.py").write_text(
         "from jevgc import JevGC\nfrom jevgc_aisdk import jev_prepare_step\nfrom jevgc_langgraph import JevMiddleware\n"
+        "from jevgc_openai_agents import with_jev\nfrom jevgc_pydantic_ai import JevCapability\n"
         "from jevgc_strands import JevHooks\nreveal_type(JevGC().collect([]).tokens)\n"
     )
     report = run(sys.executable, "-m", "mypy", "--strict", "--python-executable", venv.folder / "bin/python", "user.py")

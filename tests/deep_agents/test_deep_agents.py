@@ -18,6 +18,10 @@ from tests.providers.clients import LANGCHAIN, langchain_anthropic, langchain_op
 from tests.providers.openai_chat import OpenAIChatServer
 
 deepagents = pytest.importorskip("deepagents")
+needs_newer_skills = pytest.mark.skipif(
+    "pinned_skills" not in deepagents.middleware.skills.SkillsState.__annotations__,
+    reason="the skills of this version cannot be pinned, and bring no tools",
+)
 
 BUDGET = 16_000
 CONFIG = {"configurable": {"thread_id": "t1"}}
@@ -116,6 +120,7 @@ def test_a_skill_and_the_latest_todos_stay(client, backend):
         assert calls[-1].args == {"todos": todos(1)}
 
 
+@needs_newer_skills
 def test_a_pinned_skill_stays(backend):
     with serving(AnthropicServer, tool_loop(40), BUDGET) as (gc, server):
         options = {"backend": backend, "skills": ["/skills/"], "checkpointer": InMemorySaver()}
@@ -125,6 +130,7 @@ def test_a_pinned_skill_stays(backend):
     assert all(map(has_skill, server.accepted))
 
 
+@needs_newer_skills
 def test_a_tool_that_a_skill_brings_stays_callable(backend):
     @tool
     def weigh(crate: str) -> str:

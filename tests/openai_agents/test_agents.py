@@ -1,6 +1,7 @@
 """Real agents of the OpenAI Agents SDK on the real client. Their model is a script behind a loopback server."""
 
 import asyncio
+import re
 
 import pytest
 from agents import (
@@ -11,12 +12,15 @@ from agents import (
     OpenAIResponsesModel,
     RunConfig,
     Runner,
+    RunState,
     SQLiteSession,
     function_tool,
     handoff,
     trace,
 )
+from agents.models.chatcmpl_converter import Converter
 from openai import AsyncOpenAI, BadRequestError
+from openai.types.chat import ChatCompletionMessage
 from pydantic import BaseModel, Field
 
 from jevgc import JevGC, SettingsError
@@ -95,9 +99,11 @@ def test_an_overflow_is_retried_and_usage_is_taken_in(client, play):
 
 
 def test_an_overflow_that_cannot_be_helped_is_raised():
-    with serving(OpenAIResponsesServer, plan(), refused=["overflow"], window=10) as (gc, server):
-        with pytest.raises(BadRequestError, match="exceeds the context window"):
-            run(with_jev(plain_agent(responses(server)), gc))
+    with (
+        serving(OpenAIResponsesServer, plan(), refused=["overflow"], window=10) as (gc, server),
+        pytest.raises(BadRequestError, match="exceeds the context window"),
+    ):
+        run(with_jev(plain_agent(responses(server)), gc))
 
 
 def test_a_session_goes_on_after_a_restart_with_the_same_prompt():
@@ -168,10 +174,68 @@ def test_runs_with_the_same_first_words_and_call_ids_stay_apart():
     assert results(other.to_input_list())[-1].startswith("Not found")
 
 
+def test_a_run_that_is_resumed_after_an_approval_goes_on():
+    async def approve_and_resume(agent):
+        paused = await Runner.run(agent, TASK, max_turns=200)
+        state = await RunState.from_string(agent, paused.to_state().to_string())
+        state.approve(state.get_interruptions()[0])
+        return await Runner.run(agent, state)
+
+    guarded = function_tool(read, name_override="guarded", needs_approval=True)
+    together = Reply(calls=[Call("guarded", {"n": 50}), *recall_of(page(1)).calls])
+    with serving(OpenAIResponsesServer, plan(*reads(20), together, recall_of(page(2)))) as (gc, server):
+        result = asyncio.run(approve_and_resume(with_jev(plain_agent(responses(server), tools=[READ, guarded]), gc)))
+    assert sorted(results(result.to_input_list())[-3:]) == [page(1), page(2), page(50)]
+    assert max(request.tokens for request in server.accepted) <= BUDGET
+
+
+def test_a_recall_with_unreadable_arguments_gets_an_answer():
+    with serving(OpenAIResponsesServer, plan(Reply(calls=[Call("recall", "crate")]))) as (gc, server):
+        run(with_jev(plain_agent(responses(server)), gc))
+    assert server.accepted[-1].texts("tool") == ["Give a ref, or a query to search for."]
+
+
+@pytest.mark.parametrize("model", [OpenAIResponsesModel, OpenAIChatCompletionsModel])
+def test_a_model_that_takes_cache_breakpoints_gets_them_and_the_history_does_not(model):
+    serve = OpenAIResponsesServer if model is OpenAIResponsesModel else OpenAIChatServer
+    with serving(serve, tool_loop(60), 32_000) as (gc, server):
+        result = run(with_jev(plain_agent(model("gpt-5.6", client_of(server))), gc))
+    assert any("prompt_cache_breakpoint" in str(request.body) for request in server.accepted)
+    assert results(result.to_input_list()) == PAGES[:60]
+
+
+def test_claudes_thinking_is_left_out_once_a_collection_has_voided_it():
+    """The SDK's converter makes the items, and reads them back, as it does for its LiteLLM model."""
+
+    def signatures(items):
+        messages = Converter.items_to_messages(items, model=claude, preserve_thinking_blocks=True)
+        return re.findall(r"signed-\d+", str(messages))
+
+    claude, history, since_collection = "anthropic/claude-sonnet-5-5", [{"role": "user", "content": TASK}], []
+    with JevGC(BUDGET) as gc:
+        for n in range(30):
+            thinking = [{"type": "thinking", "thinking": "Hm.", "signature": f"signed-{n}"}]
+            calls = [{"id": f"c{n}", "type": "function", "function": {"name": "read", "arguments": "{}"}}]
+            reply = ChatCompletionMessage(
+                role="assistant", tool_calls=calls, reasoning_content="Hm.", thinking_blocks=thinking
+            )
+            items = Converter.message_to_output_items(reply, provider_data={"model": claude})
+            history += [item.model_dump(exclude_unset=True) for item in items]
+            history.append({"type": "function_call_output", "call_id": f"c{n}", "output": page(n)})
+            view = gc.collect(history, "t")
+            since_collection = [] if view.collected else [*since_collection, f"signed-{n}"]
+            assert signatures(view.messages) == since_collection
+            assert gc.restore(view.messages, "t") == history
+        assert gc.stats().collections >= 2
+
+
 def test_a_history_that_the_provider_holds_is_left_alone():
-    with JevGC(1000) as gc, OpenAIResponsesServer(plan()) as server:
-        with pytest.raises(BadRequestError, match="holds no history"):
-            run(with_jev(plain_agent(responses(server)), gc), page(1, 400), previous_response_id="resp_1")
+    with (
+        JevGC(1000) as gc,
+        OpenAIResponsesServer(plan()) as server,
+        pytest.raises(BadRequestError, match="holds no history"),
+    ):
+        run(with_jev(plain_agent(responses(server)), gc), page(1, 400), previous_response_id="resp_1")
     assert [request.body["input"][0]["content"] for request in server.requests] == [page(1, 400)]
     assert gc.stats().calls == 0
 

@@ -6,7 +6,17 @@ from dataclasses import replace
 import pydantic_ai.capabilities
 import pytest
 from pydantic import BaseModel, Field
-from pydantic_ai import Agent, ModelMessagesTypeAdapter, NativeOutput, Tool, UsageLimits
+from pydantic_ai import (
+    Agent,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelResponse,
+    NativeOutput,
+    Tool,
+    ToolCallPart,
+    ToolReturnPart,
+    UsageLimits,
+)
 from pydantic_ai.capabilities import ProcessHistory
 from pydantic_ai.exceptions import ModelAPIError, UserError
 from pydantic_ai.models.anthropic import AnthropicModel
@@ -17,6 +27,8 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.google import GoogleProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
+from jevgc import JevGC
+from jevgc_core.billing import tariff_for
 from jevgc_pydantic_ai import JevCapability
 from tests.history_faults import SCENARIOS, SYSTEM, TASK, Driver, call, page, plan, read, reads
 from tests.long_run import BUDGET, PAGES, check_hundred_steps, hundred_steps, recall_of, serving
@@ -95,9 +107,11 @@ def test_an_overflow_is_retried_and_usage_is_taken_in(client, play):
 
 
 def test_an_overflow_that_cannot_be_helped_is_raised():
-    with serving(OpenAIChatServer, plan(), refused=["overflow"], window=10) as (gc, server):
-        with pytest.raises(ModelAPIError, match="maximum context length"):
-            run(new_agent(gpt_chat(server), gc))
+    with (
+        serving(OpenAIChatServer, plan(), refused=["overflow"], window=10) as (gc, server),
+        pytest.raises(ModelAPIError, match="maximum context length"),
+    ):
+        run(new_agent(gpt_chat(server), gc))
 
 
 class PydanticAIDriver(Driver):
@@ -123,6 +137,48 @@ def test_a_manual_thinking_budget_keeps_the_thinking_that_opens_the_turn(setting
         run(new_agent(claude(server, "claude-sonnet-4-5", **settings), gc))
     assert gc.stats().collections
     assert all(request.messages[2].thinking for request in server.accepted[1:])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"anthropic_cache": "1h"},
+        {f"anthropic_cache_{part}": True for part in ("instructions", "tool_definitions", "messages")},
+    ],
+    ids=["nothing set", "for an hour", "three markers"],
+)
+def test_claudes_cache_works(settings):
+    with serving(AnthropicServer, tool_loop(60), 16_000) as (gc, server):
+        messages = run(new_agent(claude(server, **settings), gc))
+    tariff = tariff_for("claude-sonnet-5-5")
+    assert gc.stats().collections >= 2
+    assert server.bill(tariff) < 1.1 * server.ideal_bill(tariff)
+    assert any(request.billed.long_cache_writes for request in server.accepted) == ("anthropic_cache" in settings)
+    assert b"cache-point" not in ModelMessagesTypeAdapter.dump_json(messages)
+
+
+def test_a_view_that_is_handed_back_gathers_no_cache_points():
+    messages = [ModelRequest.user_text_prompt(TASK)]
+    with JevGC(32_000, model="claude-sonnet-5-5") as gc:
+        for n in range(12):
+            messages += [
+                ModelResponse([ToolCallPart("read", {}, f"c{n}")]),
+                ModelRequest([ToolReturnPart("read", page(n), f"c{n}")]),
+            ]
+            messages = gc.collect(messages, "t").messages
+    assert 1 <= str(messages).count("CachePoint(") <= 3
+    assert "CachePoint(" in str(messages[-1])
+
+
+def test_a_history_that_the_provider_holds_is_left_alone():
+    with (
+        JevGC(BUDGET) as gc,
+        OpenAIResponsesServer(tool_loop(1)) as server,
+        pytest.raises(ModelAPIError, match="no history"),
+    ):
+        run(new_agent(gpt_responses(server), gc), model_settings={"openai_previous_response_id": "auto"})
+    assert gc.stats().calls == 0
 
 
 def test_a_system_prompt_in_the_history_stays_and_counts():

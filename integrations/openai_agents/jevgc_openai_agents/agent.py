@@ -3,7 +3,7 @@
 import json
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import cache, partial
 from inspect import signature
@@ -45,8 +45,7 @@ async def _summarize(model: Model, prompt: str) -> str:
 class _CollectingModel(Model):
     def __init__(self, find_model: Callable[[], Model], adapter: Adapter) -> None:
         self._wrapped, self._adapter = cache(find_model), adapter
-        self._recalls: dict[int, ModelCall] = {}
-        """What the model could see when it called `recall`, by that call's identity. A tool is not told the history."""
+        self._recalls: dict[int, ModelCall] = {}  # the history behind each call of recall, which a tool is not given
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._wrapped(), name)
@@ -88,12 +87,13 @@ class _CollectingModel(Model):
                 prepared = await arun(self._adapter.retry(prepared, error))
 
     def _read(self, input: Any, tools: Any, handoffs: Any, output_schema: Any, **request: Any) -> ModelCall:
-        call = ModelCall(input, system=request["system_instructions"] or "", keeps_originals=True)
-        call.model = getattr(self._wrapped(), "model", None)
+        name = getattr(self._wrapped(), "model", None)
+        call = ModelCall(input, system=request["system_instructions"] or "", model=name, keeps_originals=True)
+        call.keep_thinking = "-4" in str(name)  # Claude 4 may have a manual budget, and then needs its thinking
         call.tools = [{key: getattr(tool, key, None) for key in _TOOL_FIELDS} for tool in tools]
         call.other_schemas = [[each.tool_name, each.tool_description, each.input_json_schema] for each in handoffs]
         if output_schema and not output_schema.is_plain_text():
-            call.other_schemas = [*call.other_schemas, output_schema.json_schema()]
+            call.other_schemas.append(output_schema.json_schema())
         return call
 
     async def _take_in(self, response: Any, prepared: Prepared | None) -> None:
@@ -105,5 +105,7 @@ class _CollectingModel(Model):
                     weakref.finalize(item, self._recalls.pop, id(item), None)
 
     async def recall(self, context: Any, arguments: str) -> str:
-        call = self._recalls.get(id(context.tool_call)) or ModelCall(context.turn_input)
-        return (await arun(self._adapter.answer(context.tool_name, json.loads(arguments or "{}"), call))).text
+        call, asked = self._recalls.get(id(context.tool_call)) or ModelCall(context.turn_input), {}
+        with suppress(ValueError, TypeError):  # the model's mistake gets an answer too
+            asked = dict(json.loads(arguments))
+        return (await arun(self._adapter.answer(context.tool_name, asked, call))).text

@@ -4,17 +4,16 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from copy import copy
 from dataclasses import replace
-from operator import itemgetter
 from typing import Any, TypeVar
 
-from pydantic_ai import BinaryContent, FunctionToolset, ModelRequest, ModelResponse, RunContext, Tool
+from pydantic_ai import FunctionToolset, ModelRequest, ModelResponse, RunContext, Tool
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 
 from jevgc import JevGC
-from jevgc.adapters import Adapter, ModelCall, Prepared, arun
+from jevgc.adapters import Adapter, Marking, ModelCall, Prepared, arun
 from jevgc_pydantic_ai.codec import CODEC
 
 T = TypeVar("T")
@@ -23,9 +22,7 @@ T = TypeVar("T")
 class JevCapability(AbstractCapability[Any]):
     """Keeps an agent's prompts within a budget: `Agent(model, capabilities=[JevCapability()])`.
 
-    Args:
-        gc: The collector, with its budget and store.
-        summarizer: A Pydantic AI model, or a function from a text to a text, that summarises the oldest steps.
+    `summarizer` is a Pydantic AI model, or a function from a text to a text, that summarises the oldest steps.
     """
 
     def __init__(self, gc: JevGC | None = None, *, summarizer: Any = None) -> None:
@@ -40,22 +37,24 @@ class JevCapability(AbstractCapability[Any]):
         return copy(self)
 
     def get_toolset(self) -> FunctionToolset[Any]:
-        name, description, schema = itemgetter("name", "description", "parameters")(self._adapter.tools[0])
-        return FunctionToolset([Tool.from_schema(self._recall, name, description, schema, takes_ctx=True)])
+        spec = self._adapter.tools[0]
+        recall = Tool.from_schema(self._recall, spec["name"], spec["description"], spec["parameters"], takes_ctx=True)
+        return FunctionToolset([recall])
 
     async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
-        if isinstance(request_context.model, _CollectingModel):
+        settings = {**(request_context.model.settings or {}), **(request_context.model_settings or {})}
+        provider_holds_history = settings.get("openai_previous_response_id") or settings.get("openai_conversation_id")
+        if provider_holds_history or isinstance(request_context.model, _CollectingModel):
             return request_context
         self._model = _CollectingModel(request_context.model, self._adapter, ctx.conversation_id)
         return replace(request_context, model=self._model)
 
     prepare_model_request = before_model_request  # a fallback may have changed the model since
 
-    async def _recall(self, ctx: RunContext[Any], /, **arguments: Any) -> Any:
+    async def _recall(self, ctx: RunContext[Any], /, **arguments: Any) -> str:
         """See what the last request held, so that what a history processor took out stays out."""
         call = (self._model and self._model.call) or ModelCall(ctx.messages, ctx.conversation_id, codec=CODEC)
-        text, images = await arun(self._adapter.answer(self._adapter.recall_name, arguments, call, images=True))
-        return [text, *(BinaryContent(data, media_type=kind) for kind, data in images)] if images else text
+        return (await arun(self._adapter.answer(self._adapter.recall_name, arguments, call))).text
 
 
 class _CollectingModel(WrapperModel):
@@ -64,13 +63,13 @@ class _CollectingModel(WrapperModel):
         self._adapter, self._thread = adapter, thread
         self.call: ModelCall | None = None
 
-    async def request(self, *request: Any) -> ModelResponse:  # type: ignore[override]
+    async def request(self, *request: Any) -> ModelResponse:
         response, prepared = await self._send(self.wrapped.request, *request)
         await arun(self._adapter.record_usage(prepared, response.usage))
         return response
 
     @asynccontextmanager
-    async def request_stream(self, *request: Any) -> AsyncIterator[StreamedResponse]:  # type: ignore[override]
+    async def request_stream(self, *request: Any) -> AsyncIterator[StreamedResponse]:
         async with AsyncExitStack() as stack:
             stream, prepared = await self._send(
                 lambda *sent: stack.enter_async_context(self.wrapped.request_stream(*sent)), *request
@@ -98,11 +97,14 @@ class _CollectingModel(WrapperModel):
         if parameters.output_object and not parameters.output_tools:
             call.other_schemas = [parameters.output_object.json_schema]
         call.window = self.context_window
+        is_claude, life = self.system in ("anthropic", "bedrock"), self.resolve_cache_retention(settings)
+        own_markers = ["1h" if life.total_seconds() >= 3600 else "5m"] if life else []
+        call.marking = Marking(others=own_markers) if is_claude else Marking(slots=0)
         # With a manual budget, Claude needs the thinking that opens the turn.
         settings = {**(self.settings or {}), **(settings or {})}
         bedrock = settings.get("bedrock_additional_model_requests_fields", {})
         if thinking := settings.get("anthropic_thinking") or bedrock.get("thinking"):
             call.keep_thinking = thinking["type"] == "enabled"
-        elif settings.get("thinking") and self.system in ("anthropic", "bedrock"):
+        elif settings.get("thinking") and is_claude:
             call.keep_thinking = not self.profile.get("anthropic_supports_adaptive_thinking")
         return call

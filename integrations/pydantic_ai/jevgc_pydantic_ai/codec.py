@@ -19,7 +19,7 @@ from pydantic_ai.messages import (
 )
 from pydantic_core import to_jsonable_python
 
-from jevgc_core.messages import Attachment, Call, ProviderBlock, Reasoning, Result, Text, register, to_json
+from jevgc_core.messages import Attachment, Call, Marker, ProviderBlock, Reasoning, Result, Text, register, to_json
 from jevgc_core.messages.attachments import ATTACHMENT, read_attachment
 from jevgc_core.messages.format import BlockType, Format, Slot
 from jevgc_core.messages.provider_blocks import read_provider_block
@@ -143,6 +143,26 @@ class PydanticAICodec(Format):
         added = UserPromptPart(text, timestamp=times[-1]) if times else UserPromptPart(text)
         return replaced(raw, {"parts": [*raw.parts, added]})
 
+    def marked(self, raw: Any, marker: Marker, among: Sequence[Any]) -> Any | None:
+        """Add a `CachePoint` after the results, or else after the user's words. Only Claude's models take it there."""
+        kinds = [part.part_kind for part in raw.parts]
+        last = next((kind for kind in ("tool-return", "user-prompt") if kind in kinds), None)
+        if marker.kind == "prompt_cache_breakpoint" or last is None:
+            return None
+        end = len(kinds) - kinds[::-1].index(last)
+        point = UserPromptPart(
+            [CachePoint(ttl="1h" if marker.ttl == "1h" else "5m")], timestamp=raw.parts[end - 1].timestamp
+        )
+        return replaced(raw, {"parts": [*raw.parts[:end], point, *raw.parts[end:]]})
+
+    def unmarked(self, raw: Any, as_text: bool) -> Any:
+        return replaced(raw, {"parts": [part for part in raw.parts if not _is_marker(part)]})
+
+    def marker_lives(self, raw: Any) -> list[str]:
+        contents = [part.content for part in raw.parts if part.part_kind == "user-prompt"]
+        items = [item for content in contents if not isinstance(content, str) for item in content]
+        return [item.ttl for item in items if isinstance(item, CachePoint)]
+
     def is_system(self, raw: Any) -> bool:
         return bool(raw.parts) and all(part.part_kind == "system-prompt" for part in raw.parts)
 
@@ -154,6 +174,10 @@ class PydanticAICodec(Format):
 
     def load(self, data: Any) -> Any:
         return ModelMessagesTypeAdapter.validate_python([data])[0]
+
+
+def _is_marker(part: Any) -> bool:
+    return part.part_kind == "user-prompt" and [type(item) for item in part.content[:2]] == [CachePoint]
 
 
 def _type_of(part: Any) -> BlockType:
