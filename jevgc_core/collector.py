@@ -216,7 +216,7 @@ class Collector:
 
     def mark(self, view: View, call: ModelCall) -> View:
         """Give a view its cache markers. This comes last, after all that an adapter adds to its messages."""
-        if not (view.spots and view.receipt and call.marking.slots):
+        if not (view.spots and view.receipt and call.marking):
             return view
         with self.tally.sparing("to place cache markers"):
             marking = replace(call.marking, others=[*lives_in(list(call.tools)), *call.marking.others])

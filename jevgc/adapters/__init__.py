@@ -7,10 +7,12 @@ from jevgc_core.billing import seconds_of
 from jevgc_core.errors import needs_extra
 from jevgc_core.flows import Flow, Wait, arun, run
 from jevgc_core.model_call import Marking, ModelCall
+from jevgc_core.model_call.marking import MOST_MARKERS
 from jevgc_core.search.catalog import label_of, read_items, schema_of
 from jevgc_core.search.recent import Recent
 
 __all__ = [
+    "MOST_MARKERS",
     "Adapter",
     "Flow",
     "Marking",

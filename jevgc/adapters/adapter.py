@@ -13,7 +13,7 @@ from jevgc_core.conversation.opening import thread_name
 from jevgc_core.errors import SettingsError
 from jevgc_core.flows import Flow
 from jevgc_core.messages import Edit, codec_of
-from jevgc_core.model_call import Marking, ModelCall, View
+from jevgc_core.model_call import ModelCall, View
 from jevgc_core.rendering.summary import Summarizer
 from jevgc_core.search.engine import JevSearch
 from jevgc_core.search.find_tools import FIND_TOOLS, FIND_TOOLS_SPEC, finding
@@ -109,7 +109,7 @@ class Adapter:
             call, overflows = replace(call, refused_as_too_long=True), overflows + 1
         elif is_stale_thinking(error) and not call.refused_for_thinking:
             call = replace(call, refused_as_too_long=False, refused_for_thinking=True)
-        elif is_about_markers(error) and refused.view.spots and call.marking.slots:
+        elif is_about_markers(error) and refused.view.spots and call.marking:
             self._refusing_markers.add(call.model)
             self.gc.collector.tally.warn_once(f"jev-gc places no more cache markers for {call.model}: {error}")
             call = replace(call, refused_as_too_long=False)
@@ -179,7 +179,7 @@ class Adapter:
     def _marked(self, prepared: Prepared) -> Prepared:
         call = prepared.call
         if call.model in self._refusing_markers:
-            call = replace(call, marking=Marking(slots=0, others=call.marking.others))
+            call = replace(call, marking=None)
         return Prepared(self.gc.collector.mark(prepared.view, call), prepared.tools, call, prepared.overflows)
 
     def _hinted(self, call: ModelCall) -> ModelCall:

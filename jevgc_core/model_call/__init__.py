@@ -38,8 +38,8 @@ class ModelCall:
     """These three win over what is known of the model."""
     keep_thinking: bool = False
     """Whether the model needs its signed thinking kept, as Claude does with a manual thinking budget."""
-    marking: Marking = field(default_factory=Marking)
-    """Where cache markers may go."""
+    marking: Marking | None = field(default_factory=Marking)
+    """Where cache markers may go. With None, jev-gc places none."""
     has_server_tools: bool = False
     """Whether the provider may run a tool of its own without the usage saying so."""
 

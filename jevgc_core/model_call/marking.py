@@ -17,6 +17,7 @@ from jevgc_core.planning.situation import Situation
 MOST_MARKERS = 4
 _LOOK_BACK = 18  # from a marker, Claude finds an earlier entry up to 20 blocks back
 _MESSAGES_TRIED = 3
+_SHORT_START = 1000  # tokens; the system prompt's marker then saves nearly as much, and more often
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,13 @@ class Purpose(Enum):
     """What an earlier call wrote and this one reads, where no other marker would find it."""
     LEDGER = auto()
     """The end of what the next minor collection leaves as it is."""
+    START = auto()
+    """What comes before the ledger, such as the user's first message. It outlasts most major collections too."""
     SYSTEM = auto()
     """The system prompt, which outlasts every collection, and which other conversations share."""
-    TASK = auto()
-    """The user's first message, which outlasts most collections."""
+
+
+_FOR_COLLECTIONS = (Purpose.UNCHANGED, Purpose.LEDGER, Purpose.START)
 
 
 class Spot(NamedTuple):
@@ -66,7 +70,7 @@ class Marked(NamedTuple):
 
 def find_spots(situation: Situation, opened: Opened, sources: Sequence[int], tariff: Tariff) -> list[Spot]:
     """List the spots that are worth a marker, the most valuable first."""
-    history = situation.history
+    layout, history = situation.layout, situation.history
     entries = [history.entries[index] for index in sources]
 
     def spot(purpose: Purpose, end: int) -> Spot:
@@ -74,7 +78,7 @@ def find_spots(situation: Situation, opened: Opened, sources: Sequence[int], tar
         earlier = (at for at in reversed(range(len(sources))) if sources[at] < end and _takes_marker(entries[at]))
         return Spot(purpose, list(islice(earlier, _MESSAGES_TRIED)))
 
-    newest, collection = history.steps[-1], situation.layout.collection
+    newest, collection = history.steps[-1], layout.collection
     ends_in_note = opened.dropped_tokens or (newest.user and not newest.opens_turn)
     if ends_in_note or opened.after:
         end = spot(Purpose.LASTING_END, history.anchor(len(history)).length if ends_in_note else len(history))
@@ -89,22 +93,27 @@ def find_spots(situation: Situation, opened: Opened, sources: Sequence[int], tar
     else:  # OpenAI marks the end by itself, and looks back over its own last markers
         spots = [unchanged, ledger] if situation.is_just_collected else [ledger]
         spots = spots if end.purpose is Purpose.END else [end, *spots]
-    spots.append(Spot(Purpose.SYSTEM, ()))
-    if situation.overhead + history.steps[0].tokens >= tariff.cache_minimum:
-        spots.append(spot(Purpose.TASK, history.steps[0].end))
-    return spots
+
+    first_page = min((history.entries[page.message].step for page in layout.pages), default=1)
+    start_end = history.steps[max(first_page - 1, 0)].end
+    start, system = spot(Purpose.START, start_end), Spot(Purpose.SYSTEM, ())
+    start_tokens = layout.tokens_before(start_end) if layout.pages else history.steps[0].tokens
+    if situation.overhead + start_tokens < tariff.cache_minimum:
+        return [*spots, system]
+    return [*spots, system, start] if start_tokens < _SHORT_START and opened.before else [*spots, start, system]
 
 
 def place_markers(
     messages: Sequence[Any], codec: Codec, spots: Sequence[Spot], marking: Marking, tariff: Tariff
 ) -> Marked:
-    """Mark copies of the messages. Beside markers of the application's, only the ledger gets any."""
+    """Mark copies of the messages. Beside markers of the application's, only those that collections need."""
     kind = marking.claude_kind if tariff.needs_markers and marking.claude_kind else tariff.marker
     assert kind
     lives = {at: found for at, message in enumerate(messages) if (found := codec.marker_lives(message))}
     taken = len(marking.others) + sum(map(len, lives.values()))
     if taken:
-        spots = [spot for spot in spots if spot.purpose in (Purpose.UNCHANGED, Purpose.LEDGER)]
+        has_ledger = any(spot.purpose is Purpose.LEDGER and spot.places for spot in spots)
+        spots = [spot for spot in spots if has_ledger and spot.purpose in _FOR_COLLECTIONS]
     free = min(marking.slots, MOST_MARKERS - taken)
     start = codec.opening_length(messages)
 

@@ -111,7 +111,7 @@ def _tariff(call: ModelCall, opened: Opened, settings: Settings) -> Tariff:
     """The cache's life is that of the request's last marker, or else that of the writes that were last reported."""
     codec = opened.layout.history.codec
     newest = [life for raw in opened.raws[-_NEWEST_MESSAGES:] for life in codec.marker_lives(raw)]
-    lives = newest or call.marking.others
+    lives = newest or (call.marking.others if call.marking else ())
     named_seconds = seconds_of(lives[-1]) if lives else None
     return tariff_for(
         settings.model or call.model,

@@ -1,6 +1,8 @@
 """The middleware for `create_agent`."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +11,8 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from jevgc import JevGC
 from jevgc.adapters import Flow, Prepared, SelectTools, Skills, Wait, arun, run
 from jevgc_langgraph.adapter import GraphAdapter, thread_name
-from jevgc_langgraph.models import forced_tools, marker_settings, model_call
+from jevgc_langgraph.later_markers import LaterMarkers
+from jevgc_langgraph.models import class_names, forced_tools, marker_settings, model_call
 
 
 class JevMiddleware(AgentMiddleware[Any, Any]):
@@ -34,16 +37,22 @@ class JevMiddleware(AgentMiddleware[Any, Any]):
         self._adapter = GraphAdapter(gc, select_tools, skills, summarizer, "messages")
         self.gc = self._adapter.gc
         self.tools = self._adapter.own_tools
+        self._later_markers = LaterMarkers()
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return run(self._call(request, handler))
+        with self._watching(request):
+            return run(self._call(request, handler))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        return await arun(self._call(request, handler))
+        with self._watching(request):
+            return await arun(self._call(request, handler))
+
+    def _watching(self, request: ModelRequest[Any]) -> AbstractContextManager[None]:
+        return self._later_markers.watching() if "ChatAnthropic" in class_names(request.model) else nullcontext()
 
     def _call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Flow[ModelResponse[Any]]:
         adapter = self._adapter
@@ -53,6 +62,8 @@ class JevMiddleware(AgentMiddleware[Any, Any]):
         # With no tools at all, the application wants an answer and not a call.
         tools = adapter.with_own(request.tools) if request.tools else request.tools
         call = model_call(messages, thread, request.model, request.model_settings, tools)
+        if call.marking and call.marking.by_field:
+            call.marking = replace(call.marking, slots=self._later_markers.free_slots)
         call.forced_tools = forced_tools(request.tool_choice)
         if request.response_format:
             with adapter.sparing("to read the structured output's schema"):

@@ -87,10 +87,9 @@ def _describe_cache(
 
     others = lives_in([*(getattr(tool, "extras", None) for tool in call.tools), dict(options)])
     if policy is False:
-        call.marking = Marking(slots=0)
+        call.marking = None
     elif "ChatAnthropic" in classes:
-        # AnthropicPromptCachingMiddleware may come later. It marks a tool, the system prompt and the request itself.
-        call.marking = Marking(slots=1, others=others, claude_kind="cache_control", by_field=True)
+        call.marking = Marking(slots=2, others=others, claude_kind="cache_control", by_field=True)
     else:
         kind: MarkerKind = "cachePoint" if "ChatBedrockConverse" in classes else "cache_control"
         call.marking = Marking(others=others, claude_kind=kind)

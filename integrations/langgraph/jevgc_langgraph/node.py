@@ -115,7 +115,8 @@ class JevContextNode(_Node):
             channels.check_declared(known, key)
             (channels.check_replaces if self._output_key else channels.check_rewrites)(known[key], key)
         call.system = self._system[0].text if self._system else ""
-        call.marking = replace(call.marking, slots=0)  # markers are for one request, and must stay out of the state
+        if call.marking:  # markers are for one request, and must stay out of the state
+            call.marking = replace(call.marking, slots=0, by_field=False)
         prepared = yield from self._adapter.prepare(call)
         if self._output_key:
             return {key: prepared.messages}

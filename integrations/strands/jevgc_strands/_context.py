@@ -6,7 +6,7 @@ from typing import Any
 from strands.middleware import InvokeModelContext
 from strands.models import Model
 
-from jevgc.adapters import Marking, ModelCall, Prepared, seconds_of
+from jevgc.adapters import MOST_MARKERS, Marking, ModelCall, Prepared, seconds_of
 from jevgc_core.messages import lives_in
 
 # Strands' own plugins tell the model to call these.
@@ -55,13 +55,13 @@ def context_of(context: InvokeModelContext, prepared: Prepared) -> InvokeModelCo
     return context.replace(messages=messages, system_prompt=prompt, tool_specs=list(prepared.tools))
 
 
-def _marking(model: Model, config: Mapping[str, Any], fields: Mapping[str, Any]) -> Marking:
+def _marking(model: Model, config: Mapping[str, Any], fields: Mapping[str, Any]) -> Marking | None:
     """With a `cache_config`, Strands places its own points and takes out all others."""
     takes_points = any(base.__name__ in _MODELS_WITH_POINTS for base in type(model).__mro__)
     if config.get("cache_config") or not takes_points:
-        return Marking(slots=0)
+        return None
     deprecated = [getattr(config[key], "ttl", None) or "" for key in ("cache_tools", "cache_prompt") if config.get(key)]
-    return Marking(others=[*deprecated, *lives_in([dict(fields)])])
+    return Marking(MOST_MARKERS, others=[*deprecated, *lives_in([dict(fields)])])
 
 
 def _cache_seconds(config: Mapping[str, Any]) -> float | None:
