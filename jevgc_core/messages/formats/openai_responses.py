@@ -7,7 +7,7 @@ from jevgc_core.messages.format import ROLES, BlockType, BlockTypes, Format, Slo
 from jevgc_core.messages.model import Call, Edit, Message, Result, Role
 from jevgc_core.messages.provider_blocks import PROVIDER_BLOCK
 from jevgc_core.messages.raw import Fields, blocks_of, dig, first, given_fields, replaced, to_json
-from jevgc_core.messages.reasoning import REASONING_TYPES, gateway_slots
+from jevgc_core.messages.reasoning import REASONING_TYPES, thought
 from jevgc_core.messages.results import read_result, with_result_text
 
 _OWN_BLOCKS = frozenset({"input_text", "output_text", "input_image", "input_file"})
@@ -102,7 +102,7 @@ class OpenAIResponses(Format):
 
     def read(self, raw: Any) -> Message:
         if _is_claudes_thinking(raw):
-            return Message("assistant", tuple(slot.read() for slot in gateway_slots(dig(raw, "provider_data"))))
+            return Message("assistant", (thought(dig(raw, "content"), dig(raw, "encrypted_content"), signed=True),))
         return super().read(raw)
 
     def write(self, raw: Any, edit: Edit) -> Any:
@@ -116,7 +116,7 @@ class OpenAIResponses(Format):
 
 def _is_claudes_thinking(item: Any) -> bool:
     """OpenAI's Agents SDK keeps it in a reasoning item, and sends nothing for one that is empty."""
-    return bool(dig(item, "provider_data", "thinking_blocks")) and "claude" in str(dig(item, "provider_data", "model"))
+    return dig(item, "type") == "reasoning" and "claude" in str(dig(item, "provider_data", "model"))
 
 
 def _is_message(fields: Fields) -> bool:
