@@ -96,7 +96,8 @@ class Format(Codec):
             fields = self.fields(raw)
             role, parts = self.role(fields), [slot.type.read(slot.block) for slot in self.slots(fields)]
         except MALFORMED as error:
-            raise InputError(f"not a valid {self.name} message ({type(error).__name__}: {error})") from error
+            cause = f"it lacks the key {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"not a valid {self.name} message ({cause})") from error
         if role == "assistant":
             if not any(map(_is_content, parts)):  # without its reasoning it would be empty, so that has to stay
                 parts = [replace(part, signed=False) if type(part) is Reasoning else part for part in parts]
