@@ -28,7 +28,7 @@ from table import heading, row
 
 from jevgc.demo import sample_run
 from jevgc_core.errors import InputError
-from jevgc_core.replay.transcripts import read_transcripts
+from jevgc_core.replay.logs import read_transcripts
 
 SUFFIXES = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
 

@@ -10,7 +10,7 @@ import pytest
 
 from jevgc import load_catalog
 from jevgc.demo import CATALOG
-from jevgc_core.replay.transcripts import Transcript
+from jevgc_core.replay.transcript import Transcript
 from tests.core.chats import FORMATS, Chat, log
 
 CASES = {

@@ -1,118 +1,122 @@
-"""The figures of a replay, as JSON data and as text."""
+"""The figures of `jev-gc replay`, gathered conversation by conversation."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-import click
-
-from jevgc.cli.output import clipped, counted, echo_table, notice
-from jevgc_core.conversation.records import Collection
+from jevgc_core.billing import Tariff
 from jevgc_core.jev import Judge
-from jevgc_core.replay import Replay
-from jevgc_core.settings import Settings
-
-LISTED_REGRETS = 15
-_SUMMED = (
-    *("calls", "tokens", "original_tokens", "bill", "original_bill"),
-    *("regretted_calls", "collections", "over_budget", "failures"),
-)
-
-Row = dict[str, Any]
+from jevgc_core.replay import Regret, Replay, Totals, added_up, totals_of
+from jevgc_core.replay.logs import LogReader
+from jevgc_core.replay.pricing import Terms
+from jevgc_core.replay.sweep import BudgetTrial, recommended
+from jevgc_core.settings import DEFAULT_BUDGET, Prices, Settings
 
 
-def row_of(file: str, plain: Replay, judged: Replay | None) -> Row:
-    row = {"file": file, "name": plain.name, **_figures(plain)}
-    if judged:
-        differing = {ref for ref, _, _ in _moves(plain) ^ _moves(judged)}
-        row["with_jev"] = _figures(judged) | {"changed_refs": sorted(differing)}
-    return row
+class Outcome(NamedTuple):
+    totals: Totals
+    regrets: list[Regret]
+
+    def as_json(self) -> dict[str, Any]:
+        return self.totals.as_json() | {"regrets": [regret._asdict() for regret in self.regrets]}
 
 
-def summary_of(rows: list[Row], settings: Settings, judge: Judge | None, errors: list[str]) -> Row:
-    summary = {"budget_tokens": settings.budget_tokens, "prices": settings.prices.model_dump(), "total": _total(rows)}
-    if judge:
-        stats, judged = judge.stats(), [row["with_jev"] for row in rows]
-        summary["with_jev"] = _total(judged) | {
-            "changed_items": sum(len(row["changed_refs"]) for row in judged),
-            "requests": stats.requests,
-            "failed_requests": stats.failures,
-            "last_error": stats.last_error,
-            "cost_usd": stats.cost_usd,
-            "seconds": round(stats.latency_seconds, 3),
+class SummaryRow(NamedTuple):
+    """One conversation."""
+
+    file: str
+    name: str
+    budget: int
+    terms: Terms
+    plain: Outcome
+    judged: Outcome | None
+    changed_refs: list[str]
+    """The items whose tier or timing Jev changed."""
+
+    def as_json(self) -> dict[str, Any]:
+        data = {"file": self.file, "name": self.name, "model": self.terms.model, "budget_tokens": self.budget}
+        extras: dict[str, Any] = {"prices": _prices(self.terms.tariff), "unlogged_tokens": self.terms.unlogged_tokens}
+        if self.judged:
+            extras["with_jev"] = self.judged.as_json() | {"changed_refs": self.changed_refs}
+        return {**data, **self.plain.as_json(), **extras}
+
+
+@dataclass
+class ReplaySummary:
+    settings: Settings
+    judge: Judge | None
+    rows: list[SummaryRow] = field(default_factory=list)
+    readers: dict[str, LogReader] = field(default_factory=dict)
+    """By the file or folder that each one read."""
+    trials: list[BudgetTrial] = field(default_factory=list)
+
+    def add(self, file: str, plain: Replay, judged: Replay | None) -> None:
+        changed = sorted({ref for ref, _, _ in _moves(plain) ^ _moves(judged)}) if judged else []
+        terms, with_jev = plain.baseline.pricing.terms(), _outcome(judged) if judged else None
+        self.rows.append(SummaryRow(file, plain.name, plain.budget, terms, _outcome(plain), with_jev, changed))
+
+    @property
+    def total(self) -> Totals:
+        return added_up([row.plain.totals for row in self.rows])
+
+    @property
+    def total_with_jev(self) -> Totals:
+        return added_up([row.judged.totals for row in self.rows if row.judged])
+
+    @property
+    def changed_items(self) -> int:
+        return sum(len(row.changed_refs) for row in self.rows)
+
+    @property
+    def budget(self) -> int:
+        """Give the largest, since the default differs between models."""
+        return max((row.budget for row in self.rows), default=self.settings.budget_tokens or DEFAULT_BUDGET)
+
+    @property
+    def errors(self) -> list[str]:
+        return [error for reader in self.readers.values() for error in reader.errors]
+
+    def left_out(self) -> list[str]:
+        """Say what of the logs the figures do not cover."""
+        skipped = [note for name, reader in self.readers.items() for note in reader.notes(name)]
+        return skipped + [f"Not read: {error}" for error in self.errors]
+
+    def as_json(self) -> dict[str, Any]:
+        prices = [_prices(row.terms.tariff) for row in self.rows]
+        is_one_price = bool(prices) and all(price == prices[0] for price in prices)
+        data: dict[str, Any] = {
+            "budget_tokens": self.budget,
+            "prices": prices[0] if is_one_price else self.settings.prices.model_dump(),
+            "total": self.total.as_json(),
         }
-    return summary | {"conversations": rows, "errors": errors}
+        if self.judge:
+            stats = self.judge.stats()
+            data["with_jev"] = self.total_with_jev.as_json() | {
+                "changed_items": self.changed_items,
+                "requests": stats.requests,
+                "failed_requests": stats.failures,
+                "last_error": stats.last_error,
+                "cost_usd": stats.cost_usd,
+                "seconds": round(stats.latency_seconds, 3),
+            }
+        if self.trials:
+            best = recommended(self.trials)
+            data["sweep"] = [{"budget_tokens": trial.budget, **trial.totals.as_json()} for trial in self.trials]
+            data["recommended_budget"] = best.budget if best else None
+        skipped = [
+            {"file": name, "what": what, "count": count}
+            for name, reader in self.readers.items()
+            for what, count in (+reader.skipped).items()
+        ]
+        return data | {"conversations": [row.as_json() for row in self.rows], "skipped": skipped, "errors": self.errors}
 
 
-def echo_summary(summary: Row) -> None:
-    rows, total, prices = summary["conversations"], summary["total"], summary["prices"]
-    lines = [_line(clipped(row["name"], 40), row) for row in rows]
-    header = ("conversation", "calls", "tokens", "with gc", "bill", "with gc", "ratio", "collections", "regrets")
-    echo_table(header, lines + [_line("total", total)] * (len(rows) > 1))
-    click.echo(
-        f"\nWith a budget of {summary['budget_tokens']:,} tokens, jev-gc sends {total['token_ratio']:.0%} "
-        f"of the tokens for {total['bill_ratio']:.0%} of the bill.\nA bill is in input tokens at the plain price: "
-        f"a cache read counts {prices['cache_read']:g} and a cache write {prices['cache_write']:g}."
-    )
-    _echo_regrets(rows, total)
-    if "with_jev" in summary:
-        _echo_jev(total, summary["with_jev"])
-    if not total["collections"]:
-        notice("No collection was due at this budget. A smaller --budget shows what one does.")
-    if total["over_budget"]:
-        notice(f"{counted(total['over_budget'], 'call')} went over the budget, since what must be kept did not fit.")
-    if total["failures"]:
-        notice(f"jev-gc failed {counted(total['failures'], 'time')} and sent the whole history instead.")
+def _outcome(run: Replay) -> Outcome:
+    return Outcome(totals_of(run), run.score.regrets)
 
 
-def _figures(run: Replay) -> Row:
-    counts = {
-        "collections": sum(isinstance(record, Collection) for record in run.records),
-        "over_budget": run.over_budget,
-        "failures": run.failures,
-    }
-    return _total([run.score.totals() | counts]) | {"regrets": [regret._asdict() for regret in run.score.regrets]}
-
-
-def _total(rows: Sequence[Row]) -> Row:
-    total = {key: round(sum(row[key] for row in rows)) for key in _SUMMED}
-    return total | {
-        "token_ratio": round(total["tokens"] / total["original_tokens"], 4) if total["calls"] else 1.0,
-        "bill_ratio": round(total["bill"] / total["original_bill"], 4) if total["calls"] else 1.0,
-    }
+def _prices(tariff: Tariff) -> dict[str, float]:
+    return {name: getattr(tariff, name) for name in Prices.model_fields}
 
 
 def _moves(run: Replay) -> set[tuple[str, str, int]]:
-    return {(move.ref, move.after, record.history_length) for record in run.records for move in record.moves}
-
-
-def _line(name: str, row: Row) -> list[object]:
-    sizes = (row[key] for key in ("calls", "original_tokens", "tokens", "original_bill", "bill"))
-    return [name, *sizes, f"{row['bill_ratio']:.2f}", row["collections"], row["regretted_calls"]]
-
-
-def _echo_regrets(rows: list[Row], total: Row) -> None:
-    lines = [
-        (clipped(row["name"], 40), r["call"], clipped(", ".join(r["values"]), 48), f"{r['source']} {r['ref']}")
-        for row in rows
-        for r in row["regrets"]
-    ]
-    if not lines:
-        click.echo("\nNo step used a value that was hidden.")
-        return
-    click.echo(f"\nRegrets: {total['regretted_calls']:,} of {total['calls']:,} steps used a value that was hidden.")
-    echo_table(("conversation", "call", "used", "hidden in"), lines[:LISTED_REGRETS], left=(0, 2, 3))
-    if len(lines) > LISTED_REGRETS:
-        click.echo(f"... and {len(lines) - LISTED_REGRETS:,} more. --json and --html list all.")
-
-
-def _echo_jev(plain: Row, jev: Row) -> None:
-    click.echo()
-    keys = ("tokens", "bill", "collections", "regretted_calls")
-    lines = [(name, *(row[key] for key in keys)) for name, row in (("without Jev", plain), ("with Jev", jev))]
-    echo_table(("", "tokens", "bill", "collections", "regrets"), lines)
-    click.echo(
-        f"Jev changed the tier or the timing of {counted(jev['changed_items'], 'item')}. "
-        f"Its {counted(jev['requests'], 'request')} took {jev['seconds']:.1f} s and cost ${jev['cost_usd']:.6f}."
-    )
-    if jev["failed_requests"]:
-        notice(f"Local ranking stood in for {counted(jev['failed_requests'], 'failed request')}: {jev['last_error']}")
+    return {(move.ref, move.after, made.call) for made in run.records.values() for move in made.record.moves}

@@ -4,8 +4,9 @@ import json
 from random import Random
 from typing import Any
 
-from jevgc_core.replay.transcripts import Transcript
+from jevgc_core.replay.transcript import Transcript
 
+_PRICED_AS = "gpt-5.2"
 _CITIES = ("Rotterdam", "Lyon", "Porto", "Gdansk", "Turin", "Malmo", "Graz", "Ghent")
 _GOODS = ("kettle", "desk lamp", "wool throw", "chef's knife", "planter", "wall clock", "doormat", "teapot")
 _SOURCE = '''\
@@ -102,4 +103,4 @@ def sample_run() -> Transcript:
         ticket = {"ticket_id": script.name("tic"), "status": "open"}
         script.call("", "tickets_create", ticket, customer_id=order["customer_id"], summary="Charged twice; refunded")
     script.say("assistant", "Checkout is back on 2.40.0, and the three tickets are open.")
-    return Transcript("Double charges (a scripted run)", script.messages)
+    return Transcript("Double charges (a scripted run)", script.messages, model=_PRICED_AS)

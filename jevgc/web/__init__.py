@@ -1,1 +1,1 @@
-"""Report pages and the playground. Only `pages`, `charts` and `playground` need the [web] extra."""
+"""Report pages and the playground. Only `pages`, `charts`, `playground` and `serving` need the [web] extra."""

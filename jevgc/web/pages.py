@@ -1,6 +1,5 @@
 """Whole pages, with styles and scripts inline. Their policy lets those scripts run, and nothing load."""
 
-import json
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import cache
@@ -11,26 +10,32 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from jevgc.web.charts import bill_chart, token_chart
+from jevgc.web import charts
 from jevgc.web.report import Report
+from jevgc_core.replay import added_up, wording
+from jevgc_core.replay.sweep import BudgetTrial, recommended
 
 ASSETS = Path(__file__).with_name("assets")
-MAX_SHOWN_CHARS = 200_000
 
 
-def report_page(reports: Sequence[Report]) -> bytes:
-    scripts = [get_plotlyjs(), _asset("report.js")]
-    return _page("report.html", scripts, "'none'", reports=reports, token_chart=token_chart, bill_chart=bill_chart)
+def report_page(reports: Sequence[Report], trials: Sequence[BudgetTrial] = (), left_out: Sequence[str] = ()) -> bytes:
+    """`left_out` says what of the logs the reports do not cover."""
+    plain = [report for report in reports if not report.with_jev]
+    values = {
+        "reports": reports,
+        "conversations": len(plain),
+        "total": added_up([report.totals for report in plain]),
+        "total_with_jev": added_up([report.totals for report in reports if report.with_jev]),
+        "terms": [report.terms for report in plain],
+        "trials": trials,
+        "best": recommended(trials),
+        "left_out": left_out,
+    }
+    return _page("report.html", [get_plotlyjs(), _asset("calls.js"), _asset("report.js")], "'none'", **values)
 
 
 def playground_page(**values: Any) -> bytes:
-    return _page("playground.html", [_asset("playground.js")], "'self'", **values)
-
-
-def clipped(text: str) -> str:
-    """A browser stalls on megabytes in one block."""
-    rest = len(text) - MAX_SHOWN_CHARS
-    return text if rest <= 0 else f"{text[:MAX_SHOWN_CHARS]}\n[{rest:,} more characters are not on this page]"
+    return _page("playground.html", [_asset("calls.js"), _asset("playground.js")], "'self'", **values)
 
 
 def _page(template: str, scripts: list[str], connect: str, **values: Any) -> bytes:
@@ -52,5 +57,7 @@ def _templates() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters.update(number="{:,}".format, percent="{:.0%}".format, clipped=clipped, json=json.dumps)
+    environment.filters.update(number="{:,.0f}".format, percent="{:.0%}".format, dollars=wording.dollars)
+    environment.globals.update(wording=wording, charts=charts)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 
@@ -15,18 +16,20 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from jevgc._catalogs import result_data
-from jevgc._gc import JevGC
 from jevgc.demo import SAMPLE_BUDGET, SAMPLE_REQUESTS, sample_run
-from jevgc.web.pages import clipped, playground_page, report_page
+from jevgc.web.pages import playground_page, report_page
 from jevgc.web.report import report_of_replay
 from jevgc.web.serving import TOO_LARGE, Guard
+from jevgc.web.timeline import Timeline, timeline_of
 from jevgc_core.digest.compaction import compact_history
 from jevgc_core.errors import InputError
 from jevgc_core.limits import MAX_REQUEST_BYTES, check_query
-from jevgc_core.messages import PLAIN
-from jevgc_core.messages.calls import describe
-from jevgc_core.replay import replay
-from jevgc_core.replay.transcripts import Transcript, parse_transcripts
+from jevgc_core.messages import PLAIN, Message, Text, read_messages
+from jevgc_core.messages.format import ROLES
+from jevgc_core.replay import Baseline, Replay, Transcript, replay, totals_of, wording
+from jevgc_core.replay.logs import LogReader
+from jevgc_core.replay.logs.files import parse_json
+from jevgc_core.replay.transcript import TranscriptBuilder
 from jevgc_core.search.engine import JevSearch
 from jevgc_core.settings import Settings
 
@@ -66,22 +69,24 @@ def playground(search: JevSearch, settings: Settings, token: str, *, demo: bool)
 
     @cache
     def sample_report() -> bytes:
-        run = replay(sample, settings.model_copy(update={"budget_tokens": SAMPLE_BUDGET}))
-        return report_page([report_of_replay(run)])
+        return report_page([report_of_replay(_replayed(sample, settings, SAMPLE_BUDGET))])
 
     def rank(asked: _Search) -> dict[str, Any]:
         check_query(asked.query)
         return {"keywords": _timed(keywords, asked.query), "ours": _timed(search, asked.query)}
 
     def compact(asked: _Compact) -> dict[str, Any]:
-        first, *others = parse_transcripts(asked.history, "The history")
-        if others:
-            raise InputError(f"Paste one conversation; this is {len(others) + 1:,}. `jev-gc replay` takes many.")
+        reader = LogReader()
+        pasted = list(reader.read(parse_json(asked.history, "The history")))
+        if reader.errors:
+            raise InputError(reader.errors[0])
+        if len(pasted) > 1:
+            raise InputError(f"Paste one conversation; this is {len(pasted):,}. `jev-gc replay` takes many.")
         if asked.method == "collect":
-            return _collected(first, settings, asked.budget)
-        short = compact_history(first.messages, max_tokens=asked.budget)
-        rows = [{"role": m["role"], "text": clipped(m["content"]), "changed": False} for m in short.messages]
-        return _shown(first, rows, short.tokens, short.original_tokens, asked.budget)
+            timeline, findings = _collected(pasted[0], settings, asked.budget)
+        else:
+            timeline, findings = _compacted(pasted[0], asked.budget)
+        return {"timeline": timeline.data(), "findings": findings + reader.notes("the history")}
 
     routes = [
         Route("/", home),
@@ -118,25 +123,31 @@ def _timed(search: JevSearch, query: str) -> dict[str, Any]:
     return result_data(result) | {"milliseconds": 1000 * (time.perf_counter() - started)}
 
 
-def _collected(transcript: Transcript, settings: Settings, budget: int) -> dict[str, Any]:
+def _collected(transcript: Transcript, settings: Settings, budget: int) -> tuple[Timeline, list[str]]:
     """Jev stays off: each move of the slider would send it the pasted text."""
-    values: dict[str, Any] = {
-        **dict(settings),
-        "budget_tokens": budget,
-        "store": "sqlite://",
-        "jev": {"enabled": False},
-    }
-    with JevGC(**values) as gc:
-        view = gc.collect(transcript.messages, tools=[*transcript.tools, gc.recall_tool])
-    rows = []
-    for raw, source in zip(view.messages, view.sources, strict=True):
-        message = PLAIN.read(raw)
-        texts = [*(result.text for result in message.results), message.text, *map(describe, message.calls)]
-        text = clipped("\n".join(filter(None, texts)))
-        rows.append({"role": message.role, "text": text, "changed": raw is not view.originals[source]})
-    return _shown(transcript, rows, view.tokens, view.original_tokens, budget)
+    run = _replayed(_with_next_call(transcript), settings, budget)
+    totals = totals_of(run)
+    return timeline_of(run), [wording.outcome(totals), *wording.warnings(totals)]
 
 
-def _shown(given: Transcript, rows: list[dict[str, Any]], tokens: int, original: int, budget: int) -> dict[str, Any]:
-    sizes = {"tokens": tokens, "original_tokens": original, "original_messages": len(given.messages)}
-    return {"messages": rows, **sizes, "over_budget": tokens > budget}
+def _replayed(transcript: Transcript, settings: Settings, budget: int) -> Replay:
+    baseline = Baseline(transcript, settings.model, settings.prices)
+    return replay(baseline, settings.model_copy(update={"budget_tokens": budget}))
+
+
+def _with_next_call(transcript: Transcript) -> Transcript:
+    """Add the call that is due, if the history ends before the model's reply."""
+    calls, builder = transcript.calls, TranscriptBuilder(tools=transcript.tools, model=transcript.model)
+    if read_messages(transcript.messages)[-1].role == "assistant" or (calls and not calls[-1].reply):
+        return transcript
+    for message in PLAIN.unpack(transcript.messages):
+        builder.append(message)
+    return replace(transcript, logged_calls=[*calls, builder.begin_call()])
+
+
+def _compacted(transcript: Transcript, budget: int) -> tuple[Timeline, list[str]]:
+    short, timeline = compact_history(transcript.messages, max_tokens=budget), Timeline()
+    messages = (Message(ROLES[message["role"]], (Text(message["content"]),)) for message in short.messages)
+    sizes = {"tokens": short.tokens, "original_tokens": short.original_tokens, "over_budget": short.tokens > budget}
+    timeline.calls.append({"prompt": timeline.change(0, messages), **sizes})
+    return timeline, ["What this transcript leaves out cannot be recalled."]

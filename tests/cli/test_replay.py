@@ -20,6 +20,46 @@ def test_the_text_and_the_json_agree(cli, tmp_path):
     assert os.listdir(tmp_path) == ["run.json"]  # no store was made
 
 
+def test_the_json_keeps_its_released_keys(cli):
+    summary = json.loads(cli("replay", "--sample", "--json").stdout)
+    figures = {"calls", "tokens", "original_tokens", "bill", "original_bill", "token_ratio", "bill_ratio"}
+    figures |= {"regretted_calls", "collections", "over_budget", "failures", "usd", "original_usd", "recorded_tokens"}
+    assert summary.keys() >= {"budget_tokens", "prices", "total", "conversations", "errors"}
+    assert summary["total"].keys() >= figures
+    assert summary["conversations"][0].keys() >= figures | {"file", "name", "regrets"}
+
+
+def test_dollars_are_by_the_log_s_model_or_by_the_option(cli, tmp_path):
+    reply = {"role": "assistant", "content": "Hello", "usage": {"input_tokens": 500}}
+    path = write_json(tmp_path / "run.json", [{"role": "user", "content": "Hi"}, reply])
+    assert "No price is known" in cli("replay", path).stdout
+    total = json.loads(cli("replay", path, "--model", "claude-sonnet-4-5", "--json").stdout)["total"]
+    assert (total["recorded_tokens"], total["recorded_usd"], total["original_usd"]) == (500, 0.0015, 0.0015)
+    text = cli("replay", path, "--model", "claude-sonnet-4-5").stdout
+    assert "The recorded usage is 500 tokens, or $0.0015" in text
+    assert "% more" in text
+
+
+def test_what_is_skipped_in_a_folder_is_said(cli, tmp_path):
+    write_json(tmp_path / "run.json", chat(["a"]))
+    write_json(tmp_path / "package.json", {"name": "shop"})
+    result = cli("replay", ".", "--json")
+    assert "files of no known kind (1)" in result.stderr
+    assert json.loads(result.stdout)["skipped"] == [{"file": ".", "what": "files of no known kind", "count": 1}]
+
+
+def test_a_sweep_agrees_with_single_replays_and_recommends_a_budget(cli):
+    summary = json.loads(cli("replay", "--sample", "--sweep", "--json").stdout)
+    trials = {trial.pop("budget_tokens"): trial for trial in summary["sweep"]}
+    assert trials[8000] == json.loads(cli("replay", "--sample", "--budget", 8000, "--json").stdout)["total"]
+    assert trials[summary["recommended_budget"]]["bill_ratio"] < 1
+    assert f"budget_tokens={summary['recommended_budget']}." in cli("replay", "--sample", "--sweep").stdout
+
+
+def test_a_sweep_says_so_if_nothing_saves(cli):
+    assert "No budget saves" in cli("replay", "-", "--sweep", input=json.dumps(chat(["a"]))).stdout
+
+
 def test_options_win_over_the_config_file(cli, tmp_path):
     (tmp_path / "jevgc.yaml").write_text("budget_tokens: 9000\nprices: openai\n")
     summary = json.loads(cli("replay", "--sample", "--config", "jevgc.yaml", "--prices", "no-cache", "--json").stdout)
@@ -37,11 +77,13 @@ def test_a_conversation_without_a_call(cli):
 
 def test_a_bad_file_fails_the_run_but_not_the_other_files(cli, tmp_path):
     (tmp_path / "bad.jsonl").write_text(json.dumps(chat(["a"])) + "\n{oops\n")
+    (tmp_path / "empty").mkdir()
     result = cli(
-        "replay", "bad.jsonl", "gone.json", ".", write_json(tmp_path / "ok.json", chat(["a"])), "--json", code=1
+        "replay", "bad.jsonl", "gone.json", "empty", write_json(tmp_path / "ok.json", chat(["a"])), "--json", code=1
     )
     assert "bad.jsonl, line 2: it is not JSON" in result.stderr
     assert "gone.json: No such file" in result.stderr
+    assert "empty: it holds no conversation. The known kinds are" in result.stderr
     summary = json.loads(result.stdout)
     assert (len(summary["errors"]), [row["name"] for row in summary["conversations"]]) == (3, ["ok.json"])
 

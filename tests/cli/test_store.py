@@ -69,16 +69,20 @@ def test_a_stored_thread_s_chart_is_exact_at_each_call(gc):
     before = gc.stats()
     views = run_live(gc, "carol")
     report = report_of(gc, "carol")
-    assert [point.tokens for point in report.points] == [view.tokens for view in views]
-    assert [point.original_tokens for point in report.points] == [view.original_tokens for view in views]
-    assert report.total("bill") == round(gc.stats().bill_estimate - before.bill_estimate)
+    assert [point.score.tokens for point in report.points] == [view.tokens for view in views]
+    assert [point.score.original_tokens for point in report.points] == [view.original_tokens for view in views]
+    assert report.totals.bill == pytest.approx(gc.stats().bill_estimate - before.bill_estimate)
 
 
-def test_a_report_holds_the_ledger_pages_that_the_model_was_last_sent(gc):
-    sent = run_live(gc, "long", scans(150))[-1].messages
-    pages = [message["content"] for message in sent if str(message["content"]).startswith("[Ledger")]
-    assert pages
-    assert report_of(gc, "long").ledger == "\n\n".join(pages)
+def test_a_stored_thread_s_report_holds_what_stood_for_hidden_text_at_each_call(gc):
+    views = run_live(gc, "long", scans(150))
+    data, shown = report_of(gc, "long").timeline.data(), []
+    for call, view in zip(data["calls"], views, strict=True):
+        shown[call["prompt"]["kept"] :] = call["prompt"]["added"]
+        texts = [data["texts"][data["messages"][number]["parts"][0]["text"]] for number in shown]
+        sent = [str(message["content"]) for message in view.messages]
+        assert all(any(text in content for content in sent) for text in texts)
+        assert bool(texts) == (view.tokens < view.original_tokens)
 
 
 def test_a_thread_of_spans_can_be_shown(cli):

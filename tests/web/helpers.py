@@ -9,6 +9,14 @@ def assert_inert(page):
 
 
 def assert_fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.reload()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.set_viewport_size({"width": 320, "height": 700})
+    page.wait_for_function("() => document.documentElement.scrollWidth <= 320")
+
+
+def sent_texts(page):
+    """Give each text of the prompt that is on show."""
+    return page.locator(".prompt:visible > div > .message pre").all_text_contents()
+
+
+def go_to_call(page, call):
+    page.locator(".viewer:visible").get_by_role("slider", name="Call").fill(str(call))

@@ -1,14 +1,6 @@
 const $ = (selector) => document.querySelector(selector);
 const token = new URLSearchParams(location.search).get("token");
-const number = (value) => value.toLocaleString("en");
 const SOURCES = { bm25: "BM25", hybrid: "BM25 and embeddings", jev: "Jev" };
-
-// Strings become text nodes, so content is never read as markup.
-function element(tag, className, ...children) {
-  const node = Object.assign(document.createElement(tag), { className });
-  node.append(...children);
-  return node;
-}
 
 // One request at a time. What changes meanwhile is sent next, so the last input always wins.
 function updater(name, read, show) {
@@ -53,25 +45,20 @@ const search = updater("search", () => ({ query: $("#query").value }), (found) =
   showRanking($("#ours"), found.ours);
 });
 
+let viewer;
 const compact = updater(
   "compact",
   () => ({ history: $("#history").value, budget: $("#budget").valueAsNumber, method: $("#method").value }),
-  (view) => {
-    $("#before").textContent = `${number(view.original_messages)} messages · ${number(view.original_tokens)} tokens`;
-    const over = view.over_budget ? " · over budget: the rest must be kept" : "";
-    $("#after").textContent = `${number(view.messages.length)} messages · ${number(view.tokens)} tokens${over}`;
-    $("#budget").max = Math.max(Math.ceil(view.original_tokens / 800) * 1000, $("#budget").valueAsNumber);
-    $("#messages").replaceChildren(...view.messages.map(({ role, text, changed }) => {
-      const title = element("h4", "", changed ? `${role}, rewritten by jev-gc` : role);
-      return element("div", changed ? "pane changed" : "pane", title, element("pre", "", text));
-    }));
+  ({ timeline, findings }) => {
+    // A change of the budget keeps the call that is being looked at.
+    const isSameRun = viewer?.data.calls.length === timeline.calls.length;
+    viewer = new CallViewer($(".viewer"), timeline, isSameRun ? viewer.call : undefined);
+    $("#findings").textContent = findings.join(" ");
+    const largest = timeline.calls.reduce((most, call) => Math.max(most, call.original_tokens), 0);
+    $("#slider").max = Math.max(Math.ceil(largest / 800) * 1000, $("#budget").valueAsNumber);
+    $("#slider").value = $("#budget").value;
   },
 );
-
-function budgetMoved() {
-  $("output").textContent = `${number($("#budget").valueAsNumber)} tokens`;
-  compact();
-}
 
 $("#search form").addEventListener("submit", (event) => {
   event.preventDefault();
@@ -84,11 +71,16 @@ for (const example of document.querySelectorAll(".examples button")) {
   });
 }
 // With a key each search costs money, so it waits to be asked.
-if ("free" in $("#search").dataset) {
-  $("#query").addEventListener("input", search);
-  if ($("#query").value) search();
-}
-$("#budget").addEventListener("input", budgetMoved);
-$("#history").addEventListener("input", compact);
-$("#method").addEventListener("input", compact);
-budgetMoved();
+const isFree = "free" in $("#search").dataset;
+if (isFree) $("#query").addEventListener("input", search);
+$("#slider").addEventListener("input", () => {
+  $("#budget").value = $("#slider").value;
+  compact();
+});
+for (const id of ["#budget", "#history", "#method"]) $(id).addEventListener("input", compact);
+
+// On going back, the browser refills the fields after this script has run.
+addEventListener("pageshow", () => setTimeout(() => {
+  if (isFree && $("#query").value) search();
+  compact();
+}));

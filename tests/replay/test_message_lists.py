@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from jevgc_core import limits
 from jevgc_core.errors import InputError
-from jevgc_core.replay import replay
-from jevgc_core.replay.transcripts import parse_transcripts, read_transcripts
+from jevgc_core.replay import Baseline, replay
+from jevgc_core.replay.logs import read_transcripts
+from jevgc_core.replay.logs.files import parse_json
 from tests.cli.helpers import chat
 
 RUN = chat(["Malmö \u2028 東京"])
@@ -56,12 +57,14 @@ def test_a_request_body_keeps_its_system_prompt_and_tools(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "line 1: it is empty"),
+        ("", "it is empty"),
         (f"{LINE}\n\n{{oops", "line 3: it is not JSON"),
         (f"{LINE[:-2]}\n{LINE}", "line 2: it is not JSON .* starts on line 1"),
         (f'{LINE}\n{{"turns": []}}', "line 2: expected a list of messages"),
-        (f"{LINE}\n12", "line 2: expected a list of messages"),
-        ("[]", "line 1: it has no messages"),
+        (f"{LINE}\n12", "line 2: it is not a JSON object or list"),
+        ('{"messages": []}', "line 1: it has no messages"),
+        ('{"turns": []}', "not a log of a known kind.*Claude Code.*LangGraph"),
+        ('[{"role": "assistant", "tool_calls": [{"id": "c"}]}]', "message 1: .*lacks the key 'name'"),
         (f'{LINE}\n[{{"role": "user"}}, {{"role": "robot"}}]', "line 2: message 2: .*'robot'"),
         ('{"role": "user"}\n{"role": "robot"}', "line 2: .*'robot'"),
         (f'[{LINE}, {{"messages": [3]}}]', "line 1, conversation 2: message 1"),
@@ -71,8 +74,8 @@ def test_a_request_body_keeps_its_system_prompt_and_tools(tmp_path):
         ("[" * 200_000, "line 1: it is nested more than 100"),
         ('[{"role": "user", "x": ' + "[" * 101 + "]" * 101 + "}]", "message 1: it is nested more than 100"),
         (json.dumps([{"role": "user"}] * 25_001), "limit of 25,000 messages"),
-        ('{"role": "user"}\n' * 25_001 + "never reached", "limit of 25,000 messages"),
-        ("{}" * 25_001 + "never reached", "limit of 25,000 conversations"),
+        ('{"role": "user"}\n' * 25_001, "limit of 25,000 messages"),
+        ('{"messages": []}' * 25_001, "limit of 25,000 conversations"),
         ("[" + "[]," * 2_500_001, "limit of 5,000,000 commas"),
     ],
     ids=lambda value: str(value)[:30],
@@ -133,7 +136,7 @@ MESSAGES = st.lists(st.fixed_dictionaries({"role": ROLES, "content": WORDS | DAT
 @given(DATA | MESSAGES)
 def test_any_json_is_refused_clearly_or_replays(data):
     try:
-        transcripts = parse_transcripts(json.dumps(data), "fuzz")
+        transcripts = read_transcripts(parse_json(json.dumps(data), "fuzz"))
     except InputError:
         return
-    assert [replay(transcript).failures for transcript in transcripts] == [0] * len(transcripts)
+    assert [replay(Baseline(transcript)).failures for transcript in transcripts] == [0] * len(transcripts)
