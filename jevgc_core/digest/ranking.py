@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import islice
@@ -17,8 +18,9 @@ MAX_RANKED = 5000  # pieces of each kind: the first, those with a term, and the 
 RANKED_ROOMS = 20  # and no more of them than would fill the room so many times
 FIRST_ROWS, LAST_ROWS = 40, 3  # more rows that bear on nothing would help nobody
 SURE_SHARE = 0.12  # of the room, for each of a text's start, its end, what is unusual and what is most relevant
-NEW_VALUE = 0.6  # against a word of the focus that no other piece holds
+NEW_VALUE, NEW_WORD, ANY_PIECE = 0.6, 0.1, 0.1  # against a word of the focus that no other piece holds
 
+_WORD = re.compile(r"[^\W_]{3,}")
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789abcdef")
 
 
@@ -61,23 +63,34 @@ def _relevance(outline: Outline, focus: Focus) -> dict[int, float]:
 
 
 def _by_worth(outline: Outline, relevance: dict[int, float], room: float) -> list[int]:
-    """Prefer what is early, is near what is relevant, holds new values, is short, and is not like an earlier piece."""
+    """Prefer what is early, is near what is relevant, says something new, is short, and is unlike earlier pieces."""
     places = range(len(outline.pieces))
     worths = dict.fromkeys(outline.within(places[:MAX_RANKED], RANKED_ROOMS * room), 0.0)
     for place, score in relevance.items():
         for near in places[max(place - 1, 0) : place + 3]:
             worths[near] = max(worths.get(near, 0.0), score / 2 ** abs(near - place))
 
+    pieces = [outline.pieces[place].strip() for place in sorted(worths)]
+    new_values, new_words = _count_new(map(values_in, pieces)), _count_new(map(_WORD.findall, pieces))
     shapes: Counter[str] = Counter()
-    known: set[str] = set()
     depth = 0
-    for place in sorted(worths):
-        piece = outline.pieces[place].strip()
+    for place, piece, values, words in zip(sorted(worths), pieces, new_values, new_words, strict=True):
         depth += len(piece)
-        new_values = values_in(piece) - known
-        known |= new_values
         shape = piece.translate(_WITHOUT_NUMBERS)
         shapes[shape] += 1
-        worth = worths[place] + NEW_VALUE * len(new_values) + room / (room + depth) / 3
-        worths[place] = worth / math.sqrt(shapes[shape] * (len(piece) + 20))
+        worth = worths[place] + ANY_PIECE + NEW_VALUE * values + NEW_WORD * words
+        earliness = (room / (room + depth)) ** 0.3
+        worths[place] = worth * earliness / math.sqrt(shapes[shape]) / (len(piece) + 20) ** 0.7
     return sorted(worths, key=lambda place: -worths[place])
+
+
+def _count_new(words_by_piece: Iterable[Iterable[str]]) -> list[int]:
+    """Count each piece's words that no earlier one has. One that nearly every piece brings is only its number."""
+    known: set[str] = set()
+    counts = []
+    for words in words_by_piece:
+        before = len(known)
+        known.update(words)
+        counts.append(len(known) - before)
+    are_numbered = counts.count(0) < len(counts) / 4
+    return [max(count - 1, 0) for count in counts] if are_numbered else counts

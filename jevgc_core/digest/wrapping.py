@@ -10,6 +10,7 @@ _ABBREVIATION = re.compile(r"(?:\b[A-Z][a-z]{0,2}|\b[^\W\d]|\bvs|^\s*\d+)\Z")
 _STARTS_APART = re.compile(rf"\s*(?:{BULLET}|[|#<{{}}]|```|~~~|[-=_]{{3}}|[\w-]+: |$)")
 _ENDS_APART = re.compile(r"""[.!?:؟۔।።。！？：|{}>]["'”’)*]*$""")
 _NEVER_WRAPPED = re.compile(r"\s*[#|]|.*(?: = |\t)")
+_FIELD = re.compile(r"\s*[\w-]+=\S")
 _FENCED = re.compile(r"^( *(?:```|~~~).*(?s:.*?)(?:^ *(?:```|~~~) *\r?$|\Z))", re.MULTILINE)
 
 
@@ -56,6 +57,8 @@ def runs_on(line: str, following: str) -> bool:
     """Tell whether the break between two lines may lie within a sentence."""
     line = line.strip()
     if not line or _NEVER_WRAPPED.match(line) or _STARTS_APART.match(following):
+        return False
+    if _FIELD.match(line) and _FIELD.match(following):
         return False
     if _ENDS_APART.search(line[-4:]):
         return line.endswith(".") and bool(_ABBREVIATION.search(line[-6:-1]))
