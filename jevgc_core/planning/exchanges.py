@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from jevgc_core.conversation.history import Item, Step
 from jevgc_core.digest import strip_terminal_codes
 from jevgc_core.messages.calls import GAP, clip, files_named, may_print_file, spell_call
+from jevgc_core.planning import edits
 from jevgc_core.planning.habits import Habits, habits_of
 from jevgc_core.planning.outcomes import looks_failed, stated_failure
 from jevgc_core.planning.situation import Situation
@@ -15,15 +16,12 @@ ARGUMENT_CHARS = 160
 """What a call's line shows of each argument."""
 SHORT_RESULT_CHARS = 320
 """A result up to this size is told whole, on the call's line."""
-_SHORT_CALL_CHARS = 80
+_SHORT_CALL_CHARS = 60
 _LEAST_ECHO_CHARS = 40
 _ANSWER_CHARS = 2000
 _LONGEST_BODY_CHARS = 200_000
 _WORD = re.compile(r"(?<![\w/.-])[A-Za-z]{2,}(?![\w/.=])")
 _ASKS_USER = re.compile(r"(?<![a-z])(?:ask|question|clarif|human|elicit|user_?input)", re.IGNORECASE)
-_WRITING = re.compile(r"\n| >>? ?[\w./]+\.\w|\bsed -i")
-_PATCHED_FILE = re.compile(r"^(?:\*\*\*|\+\+\+) (.*\.\w+)$", re.MULTILINE)
-_REPLACED_TEXT = re.compile(r"old|search|before|original", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +44,8 @@ class Exchange:
     reads_file: bool
     changes_files: bool
     """Whether it sends more than it gets back, and names a file."""
-    replaced: frozenset[str] | None
-    """The lines that it takes out of those files, or None if it does not say."""
+    change: edits.Change | None
+    """What it takes out of those files and puts in, if it says."""
     asks_user: bool
 
     @property
@@ -74,29 +72,20 @@ def _remembered(situation: Situation, result: Item, habits: Habits) -> Exchange:
 
 def _read(situation: Situation, result: Item, habits: Habits) -> Exchange:
     arguments = habits.unwrapped(situation.arguments(result))
-    body = habits.body(strip_terminal_codes(result.text)) if len(result.text) <= _LONGEST_BODY_CHARS else result.text
-    files = files_named(arguments)
-    for text in sorted({*arguments.values(), *files}, key=lambda text: (-len(text), text)):
-        if len(text) >= _LEAST_ECHO_CHARS and len(body) <= _ANSWER_CHARS and body.strip().count("\n") < 3:
-            body = body.replace(text, GAP)
-    sent = sum(len(text) for name, text in arguments.items() if text not in files)
-    writes = len(body) <= 2 * max(sent, 100) and _writes(arguments)
+    commands = {name: edits.without_here_documents(text) for name, text in arguments.items()}
+    files = files_named(commands) or files_named(arguments)
+    body = _body(result, habits, {*arguments.values(), *files})
+    sent = sum(len(text) for text in arguments.values() if text not in files)
+    writes = len(body) <= 2 * max(sent, 100) and edits.brings_text(arguments)
     is_one_file = len(files) == 1 and "\n" in body.strip()
-    reads_file = may_print_file(arguments) and not writes and (is_one_file or len(body) > SHORT_RESULT_CHARS)
+    reads_file = may_print_file(commands) and not writes and (is_one_file or len(body) > SHORT_RESULT_CHARS)
     failure = stated_failure(result, is_file=reads_file)
+    change = edits.change_of(arguments) if writes else None
 
-    told = arguments
     if sent > _SHORT_CALL_CHARS:
-        told = {name: text for name, text in arguments.items() if name not in habits.routine_arguments or text in files}
-        told = told or arguments
-    names_its_file = len(told) > 1 and not files.isdisjoint(told.values())
-    longest = _SHORT_CALL_CHARS if writes and names_its_file else ARGUMENT_CHARS * 1.2
-    long = {name: text for name, text in told.items() if len(text) > longest and text not in files}
-    written = {name or "arguments": text for name, text in long.items() if not _REPLACED_TEXT.match(name)}
-    if writes and names_its_file and long:  # the two ends of a file's text say little
-        told = {name: text for name, text in told.items() if text in files or _is_flag(text)} | {"": GAP}
-    elif writes and len(told) == 1 and long and (patched := _PATCHED_FILE.findall(next(iter(long.values())))):
-        told = {"": f"{', '.join(dict.fromkeys(patched))} {GAP}"}
+        unusual = [name for name, text in arguments.items() if name not in habits.routine_arguments or text in files]
+        arguments = {name: arguments[name] for name in unusual} or arguments
+    told, written = _parted(arguments, files if writes else set(), change)
     main = max(told.values(), key=len, default="")
     words = _WORD.findall(main, 0, 200)[:2] if len(told) <= 2 and " " in main else []
     return Exchange(
@@ -110,9 +99,42 @@ def _read(situation: Situation, result: Item, habits: Habits) -> Exchange:
         is_short=len(body) <= SHORT_RESULT_CHARS and not _is_unexplained(result, failure),
         reads_file=reads_file,
         changes_files=writes and bool(files) and not failure,
-        replaced=_replaced_lines(arguments),
+        change=change,
         asks_user=_asks_user(result, arguments),
     )
+
+
+def _body(result: Item, habits: Habits, sent: set[str]) -> str:
+    """Give a result without its boilerplate, and a short one without the long arguments that it echoes."""
+    if len(result.text) > _LONGEST_BODY_CHARS:
+        return result.text
+    body = habits.body(strip_terminal_codes(result.text))
+    if len(body) <= _ANSWER_CHARS and body.strip().count("\n") < 3:
+        for text in sorted(sent, key=lambda text: (-len(text), text)):
+            body = body.replace(text, GAP) if len(text) >= _LEAST_ECHO_CHARS else body
+    return body
+
+
+def _parted(
+    arguments: dict[str, str], written_files: set[str], change: edits.Change | None
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Part a call's arguments into those for its line, and the long ones that may be quoted below it."""
+    named = [text for text in arguments.values() if text in written_files]
+    longest = _SHORT_CALL_CHARS if named else ARGUMENT_CHARS * 1.2
+    long = {name: text for name, text in arguments.items() if len(text) > longest and text not in written_files}
+    only_removes = change is not None and not any(change.added - written_files)
+    if named and long:  # the two ends of a file's text say little
+        rest = {name: text for name, text in arguments.items() if text not in named and not _is_flag(text)}
+        flags = {name: text for name, text in arguments.items() if _is_flag(text)}
+        quoted = {name: text for name, text in rest.items() if edits.names_old_text(name) == only_removes}
+        return {"": ", ".join(named), **flags}, quoted
+    if written_files and len(arguments) == 1 and long:
+        [(name, text)] = long.items()
+        if patched := edits.patched_files(text):
+            return {"": ", ".join(patched)}, {name or "arguments": edits.without_frame(text)}
+    told = {name: edits.without_here_documents(text) for name, text in arguments.items()}
+    quoted = {name: text for name, text in arguments.items() if name in long or text != told[name]}
+    return told, {name or "arguments": text for name, text in quoted.items() if not edits.names_old_text(name)}
 
 
 def _is_unexplained(result: Item, failure: str) -> bool:
@@ -122,26 +144,6 @@ def _is_unexplained(result: Item, failure: str) -> bool:
 
 def _is_flag(text: str) -> bool:
     return text.isalnum() and len(text) < 12
-
-
-def _writes(arguments: dict[str, str]) -> bool:
-    """Tell whether a call brings text of its own: several lines, a replacement, or a shell's way of writing."""
-    return any(
-        _REPLACED_TEXT.match(name) or name == "content" or _WRITING.search(text.strip())
-        for name, text in arguments.items()
-    )
-
-
-def _replaced_lines(arguments: dict[str, str]) -> frozenset[str] | None:
-    """Give the lines of a replacement's old text that its new text lacks, or those that a patch takes out."""
-    old = [text for name, text in arguments.items() if _REPLACED_TEXT.match(name)]
-    rest = "\n".join(text for name, text in arguments.items() if not _REPLACED_TEXT.match(name))
-    if old:
-        staying = set(map(str.strip, rest.splitlines()))
-        return frozenset(line.strip() for text in old for line in text.splitlines()) - staying
-    if "\n@@" in rest:
-        return frozenset(line[1:].strip() for line in rest.splitlines() if line.startswith("-"))
-    return None
 
 
 def _asks_user(result: Item, arguments: dict[str, str]) -> bool:

@@ -21,7 +21,7 @@ from jevgc_core.terms import terms
 
 MISS_TOKENS = 16_000
 """How many tokens are worth keeping to avoid one certain miss."""
-MOST_WORTH = 12
+MOST_WORTH = 6
 """A block's worth levels off here, so that where room is short the story of the work comes first."""
 _FRAME_TOKENS = 8  # the headings and the marks that come with a block
 _VERDICT_FACTOR = 20.0  # between a result that Jev is sure of and one that it is sure against

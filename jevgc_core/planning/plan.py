@@ -26,6 +26,8 @@ DIALOGUE_TOKENS = 5000
 VOICE_TOKENS = 600
 """What it is worth to keep an older message of the user's in its place, and not quoted among a tool's text."""
 _CHAT_VOICE_TOKENS = 150
+_TASK_TOKENS = 250
+_FOLLOW_UPS = 30
 _VOUCHED_WORTH = 5.0
 _NEARLY_ALL = 0.6
 _SQUEEZED_SHARE = 0.25
@@ -108,7 +110,9 @@ def _choose(
     said = user_details(situation, steps, list(keeper.kept.values()))
     in_place = _steps_in_place(situation, keeper, others)
     summarised = situation.summary.last_step if situation.summary else 0
-    remarks = list(agent_details(situation, [step for step in steps if step.number > summarised]))
+    told = told_calls(situation, steps, least)
+    changing = {call.line.item.step for call in told if call.exchange.changes_files}
+    remarks = list(agent_details(situation, [step for step in steps if step.number > summarised], changing))
 
     staying = [
         *keeper.frozen,
@@ -118,7 +122,6 @@ def _choose(
     shown = [text for step in staying for item in step.items() for text in situation.texts_of(item)]
     shown += [page.text for page in layout.before_step(keeper.start, layout.pages)]
     shown.append("\n".join(detail.text for detail in (*said, *remarks) if detail.worth >= least))
-    told = told_calls(situation, steps, least)
     calls = [*(call.line for call in told), *other_lines(steps), *excerpt_details(situation, told, shown, least)]
 
     room -= PAGE_TOKENS
@@ -142,7 +145,7 @@ def _steps_in_place(situation: Situation, keeper: Keeper, others: Sequence[Step]
     """Give the steps that may stay as they are: those with the user's words, and those that Jev vouches for."""
     details = []
     dialogue = min(DIALOGUE_TOKENS, keeper.room * 0.3)
-    threshold = situation.settings.relevance_keep_threshold
+    threshold, task = situation.settings.relevance_keep_threshold, _task(situation)
     for step in reversed(others):
         verdict = max((situation.verdicts.get(item.ref, 0.0) for item in step.results), default=0.0)
         if step.number in situation.layout.folded or not (step.user or verdict > threshold) or keeper.is_tied(step):
@@ -152,6 +155,10 @@ def _steps_in_place(situation: Situation, keeper: Keeper, others: Sequence[Step]
         tokens = keeper.size_if_kept(step) + (PAGE_TOKENS if has_calls_beside else 0)
         if verdict > threshold:
             worth = _VOUCHED_WORTH * verdict
+        elif step is task:
+            worth = 4 * ROUTINE
+        elif all(situation.history.items[item.ref] is not item for item in step.user) and has_calls_beside:
+            continue  # the same is said again later
         elif (dialogue := dialogue - tokens) >= 0:
             worth = 3 * ROUTINE
         else:
@@ -159,6 +166,16 @@ def _steps_in_place(situation: Situation, keeper: Keeper, others: Sequence[Step]
             worth = (VOICE_TOKENS if has_calls_beside else _CHAT_VOICE_TOKENS) / max(extra, 100)
         details.append(Detail("step", (step.user or step.results)[0], worth, tokens))
     return details
+
+
+def _task(situation: Situation) -> Step | None:
+    """Find the message that set the present work, where only shorter ones and repeats have followed it."""
+    steps = situation.history.user_steps[-_FOLLOW_UPS:]
+    sizes = [sum(item.tokens for item in step.user if not item.earlier_twin) for step in steps]
+    for place in reversed(range(len(steps))):
+        if sizes[place] > max(sum(sizes[place + 1 :]), _TASK_TOKENS):
+            return steps[place]
+    return None
 
 
 def _keep_nearly_whole(

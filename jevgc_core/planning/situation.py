@@ -1,8 +1,10 @@
 """All that planning may know of one model call."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from jevgc_core.billing import Tariff
@@ -15,7 +17,11 @@ from jevgc_core.settings import Settings
 
 T = TypeVar("T")
 
+FADING_STEPS = 80
+FADING_USER_TOKENS = 1500
+"""What was said or done is worth half after so many steps, and again once the user has asked for so much more."""
 _FOCUS_CHARS = 3000
+_WEIGHED_USER_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,19 @@ class Situation:
     def texts_of(self, item: Item) -> Iterable[str]:
         """Give an item's text as it is shown, or a call's arguments without their escapes."""
         return self.arguments(item).values() if item.call is item.part else [self.layout.text(item)]
+
+    def fading(self, step: int) -> float:
+        """Give how much of its interest an old step has kept, from 1 down to 0."""
+        numbers, asked_since = self._asked_since
+        age, asked = len(self.history.steps) - step, asked_since[bisect_left(numbers, step)]
+        return 1 / (1 + (age / FADING_STEPS) ** 2) / (1 + (asked / FADING_USER_TOKENS) ** 2)
+
+    @cached_property
+    def _asked_since(self) -> tuple[list[int], list[int]]:
+        """Give the numbers of the user's steps, and for each the tokens of new text from there on."""
+        steps = self.history.user_steps[-_WEIGHED_USER_STEPS:]
+        sizes = [sum(item.tokens for item in step.user if item.text and not item.earlier_twin) for step in steps]
+        return [step.number for step in steps], list(accumulate(reversed(sizes), initial=0))[::-1]
 
     @cached_property
     def focus(self) -> Focus:

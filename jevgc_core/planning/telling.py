@@ -29,15 +29,18 @@ PRINTED = 6.0
 """The end of what a command printed, or the start of a longer answer."""
 ERROR = 20.0
 """The same for a call that seems to have failed."""
-WRITTEN = 3.0
-"""The start of what a call wrote into a file."""
+WRITTEN = 12.0
+"""The outermost lines of what a call wrote into a file."""
 SENT = 40.0
 """The start of any other long argument, such as a message, a plan or a to-do list."""
-FADING_STEPS = 40
-"""At this age, all but the record of an action is worth half."""
+GLANCED = 4.0
+"""A few lines of a file, which the agent went to look at."""
 
 _SUMMARISED = 0.15  # a factor, for a call that a summary covers
 _LEAST_REPLACED_CHARS = 4
+_USUAL_LINE_TOKENS = 35
+_LONG_ANSWER_CHARS = 30
+_GLANCE_TOKENS = 200
 _LONG_PATH = re.compile(r"(?<![\w./-])[\w./-]{20,300}(/[\w.-]+/[\w.-]+)")
 
 
@@ -93,6 +96,7 @@ class _Teller:
         self._later_changes: dict[str, list[tuple[int, Exchange]]] = defaultdict(list)
         self._lines: dict[Item, Detail] = {}
         self._paths: set[str] = set()
+        self._acknowledged: dict[tuple[str, str], Detail] = {}
 
     def pass_by(self, result: Item, exchange: Exchange) -> None:
         self._later_of_kind[exchange.kind, exchange.ending] += 1
@@ -108,16 +112,25 @@ class _Teller:
         worth, result_worth, argument_worth = self._worths(result, exchange, newest)
 
         call = _LONG_PATH.sub(lambda path: GAP + path[1] if path[0] in self._paths else path[0], exchange.line)
-        text = f"{call} -> {_outcome(result, exchange, max((step for step, _ in changes), default=0), newest)}"
-        line = self._lines[result] = Detail("call", result, worth, self._situation.history.count(text) + 2, text)
+        outcome = _outcome(result, exchange, max((step for step, _ in changes), default=0), newest)
+        is_acknowledgement = exchange.changes_files and exchange.is_short and newest is result
+        same = self._acknowledged.get((result.source, outcome)) if is_acknowledgement else None
+        text = f"{call} -> as in step {same.item.step}" if same else f"{call} -> {outcome}"
+        tokens = self._situation.history.count(text) + 2
+        if not exchange.asks_user:
+            worth *= (_USUAL_LINE_TOKENS / tokens) ** 0.5
+        line = self._lines[result] = Detail("call", result, worth, tokens, text, under=same)
         if newest.ref != result.ref:
             line.under = self._lines.get(newest)  # no answer is shown without the one that replaced it
         if worth >= self._least:
             self._paths.update(path[0] for path in _LONG_PATH.finditer(call))
+            is_only_call = len(self._situation.history.steps[result.step].results) == 1
+            if is_acknowledgement and is_only_call and len(outcome) > _LONG_ANSWER_CHARS:
+                self._acknowledged.setdefault((result.source, outcome), line)
 
         replaced = None
-        if all(change.replaced is not None for _, change in changes):
-            taken_out = (text for _, change in changes for text in change.replaced or ())
+        if all(later.change for _, later in changes):
+            taken_out = (text for _, later in changes if later.change for text in later.change.removed)
             replaced = frozenset(text for text in taken_out if len(text) >= _LEAST_REPLACED_CHARS)
         return ToldCall(line, exchange, result_worth, argument_worth, newest is result, replaced)
 
@@ -129,17 +142,21 @@ class _Teller:
         rarity = (rank * (1 + self._later_of_tool[result.source, exchange.ending] / 30)) ** -0.7
         if situation.summary and result.step <= situation.summary.last_step:
             rarity *= _SUMMARISED
-        fading = rarity / (1 + (len(situation.history.steps) - result.step) / FADING_STEPS)
+        fading = situation.fading(result.step)
+        # What a seldom used tool did stays known, however long ago it was.
+        lasting = rarity * max(fading, 1 / (1 + self._later_of_tool[result.source, exchange.ending]))
+        passing = rarity * fading
         if exchange.reads_file:
-            return (COMMAND if exchange.failure else READ) * fading, 0, 0
+            glanced = GLANCED * fading / (1 + (result.tokens / _GLANCE_TOKENS) ** 2)
+            return (COMMAND if exchange.failure else READ) * passing, glanced if newest is result else 0, 0
         if exchange.changes_files:
-            return ACTION * rarity / rank**2, PRINTED * fading, WRITTEN * fading
+            return ACTION * lasting / rank, PRINTED * passing, WRITTEN * fading / rank**0.3
         if newest.ref == result.ref and newest is not result:  # a later call tells the very same
-            return COMMAND * fading / rank, 0, 0
+            return COMMAND * passing / rank, 0, 0
         if exchange.may_have_failed:
-            return ACTION * rarity, ERROR * rarity, SENT * fading / rank
+            return ACTION * lasting, ERROR * lasting, SENT * passing / rank
         is_action = exchange.is_short and newest is result
-        return ACTION * rarity if is_action else COMMAND * fading, PRINTED * fading, SENT * rarity / rank**2
+        return ACTION * lasting if is_action else COMMAND * passing, PRINTED * passing, SENT * lasting / rank**2
 
 
 def _outcome(result: Item, exchange: Exchange, changed_in: int, newest: Item) -> str:
@@ -154,8 +171,7 @@ def _outcome(result: Item, exchange: Exchange, changed_in: int, newest: Item) ->
         parts.append(f"{size_words(result.tokens)}, {result.ref}")
     kinds = Counter(attachment.media_type or "file" for attachment in result.attachments)
     parts += [f"{count} attached {kind}, {result.ref}" for kind, count in kinds.items()]
+    outcome = "; ".join(parts)
     if is_outdated:
-        parts.append(f"the file may have changed since, in step {changed_in}")
-    elif newest.ref != result.ref:
-        parts.append(f"step {newest.step} got another answer")
-    return "; ".join(parts)
+        return f"{outcome} (the file may have changed since, in step {changed_in})"
+    return outcome if newest.ref == result.ref else f"{outcome} (step {newest.step} got another answer)"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 
 from jevgc_core.conversation.history import Item, Step
@@ -15,13 +15,15 @@ from jevgc_core.terms import terms
 SAID_ONCE = 1000.0
 ROUTINE = 500.0
 """The worth of the user's words. Both are above that of anything else."""
-ANSWER = 30.0
+ANSWER = 40.0
 """The worth of the start of the agent's latest answer to the user."""
-REMARK = 8.0
+REMARK = 16.0
 """The same for what it says between calls."""
 
 _LONG_MESSAGE_TOKENS = 250
-_LEAST_REMARK_BYTES = 14  # a shorter one is an exclamation
+_LONG_REPEAT_TOKENS = 40
+_FULL_REMARK_BYTES = 70  # a shorter one says less
+_HALF_AT_TOKENS = {"answer": 400, "remark": 60}
 _NEW_SHARE = 0.5
 _ANNOUNCEMENT = 0.12  # a factor
 _WORD = re.compile(r"[\u0e00-\u0eff\u2e80-\ud7ff]|\w+")  # in scripts without spaces, a character stands for a word
@@ -63,7 +65,7 @@ def user_details(situation: Situation, steps: Sequence[Step], kept: Sequence[Ste
             for detail in reversed(details):
                 pairs = set(pairwise(["", *_WORD.findall(detail.text.lower()), ""]))
                 is_new = len(pairs - later_pairs) >= len(pairs) * _NEW_SHARE
-                is_shown_later = is_long and detail.text in later_sentences
+                is_shown_later = item.tokens > _LONG_REPEAT_TOKENS and detail.text in later_sentences
                 later_pairs |= pairs
                 later_sentences.add(detail.text)
                 if step.number in wanted and not is_shown_later:
@@ -96,26 +98,23 @@ def _lift_corrections(doubtful: Sequence[Detail], all_details: Sequence[Detail],
             detail.worth = SAID_ONCE
 
 
-def agent_details(situation: Situation, steps: Sequence[Step]) -> Iterator[Detail]:
-    """Give the agent's sentences. Those that announce its next call say little once the call is told."""
-    newest = len(situation.history.steps) - 1
+def agent_details(situation: Situation, steps: Sequence[Step], changing: Collection[int]) -> Iterator[Detail]:
+    """Give the agent's sentences. One that announces a call says little, unless its step is among the `changing`."""
     announcing = _announcing_openings(situation)
     for step in steps:
-        age = newest - step.number
+        worth = (REMARK if step.results else ANSWER) * situation.fading(step.number)
+        half_at = _HALF_AT_TOKENS["remark" if step.results else "answer"]
         for item in (item for item in step.reply if isinstance(item.part, Text) and item.text):
-            details = _details(situation, item)
-            worth = REMARK / (1 + age / 40) if step.results else ANSWER / (1 + age / 25)
             depth = 0.0
-            for detail in details:
-                detail.worth = worth / (1 + depth / 150)
-                depth += detail.tokens
-                is_exclamation = len(encode(detail.text)) < _LEAST_REMARK_BYTES
-                is_aside = step.results and (is_exclamation or _opening(detail.text) in announcing)
-                if is_aside or detail.text.startswith("```"):
-                    detail.worth *= _ANNOUNCEMENT
-            if step.results and details and details[-1].text.endswith((":", "：")):
-                details[-1].worth = min(details[-1].worth, worth * _ANNOUNCEMENT)
-            yield from details
+            for detail in _details(situation, item):
+                share = 0.0 if detail.text.startswith("```") else 1.0
+                if step.results:
+                    share *= min(len(encode(detail.text)) / _FULL_REMARK_BYTES, 1) ** 2
+                    is_aside = _opening(detail.text) in announcing or detail.text.endswith((":", "：", "?"))
+                    share *= _ANNOUNCEMENT if is_aside and step.number not in changing else 1
+                detail.worth = worth * max(share, _ANNOUNCEMENT / 2) / (1 + depth / half_at)
+                depth += detail.tokens * max(share, 0.3)
+                yield detail
 
 
 def _opening(sentence: str) -> tuple[str, ...]:

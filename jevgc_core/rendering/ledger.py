@@ -64,7 +64,8 @@ def _said(situation: Situation, item: Item, chosen: Sequence[Detail]) -> str:
     if len(places) == len(sentences):
         return f"{speaker}: {item.text.strip()}"
     runs = groupby(enumerate(sentences), key=lambda pair: pair[0] in places)
-    text = " ".join(" ".join(sentence for _, sentence in run) if is_chosen else GAP for is_chosen, run in runs)
+    parts = [part for is_chosen, run in runs for part in ([text for _, text in run] if is_chosen else [GAP])]
+    text = " ".join(f"\n{part}\n" if "\n" in part else part for part in parts).strip()
     if item.role == "user" or item.tokens > _LONG_MESSAGE_TOKENS:
         speaker += f" (in part; {size_words(item.tokens)}, {item.ref})"
     return f"{speaker}: {text}"
