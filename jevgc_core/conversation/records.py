@@ -165,6 +165,8 @@ class Collection(Rewrite):
     revived: dict[str, int] = field(default_factory=dict)
     """The rehydrated refs, each with the number of steps that there were then."""
     rehydrations_seen: int = 0
+    expiries: int = 0
+    """How many collections have found the cache expired, up to this one."""
     least_worth: float = 0
     """What a detail had to be worth to stay in the ledger."""
     free_tokens: int = 0

@@ -8,7 +8,7 @@ from jevgc_core.messages.calls import GAP
 
 _OLD_TEXT = re.compile(r"old|search|before|original", re.IGNORECASE)
 _WRITING = re.compile(r"\n| >>? ?[\w./]+\.\w|\bsed -i")
-_PATCHED_FILE = re.compile(r"^(?:\*\*\*|\+\+\+) (.*\.\w+)$", re.MULTILINE)
+_PATCHED_FILE = re.compile(r"^(?:\*\*\*|\+\+\+) ([\w ]+: )?(.*\.\w+)$", re.MULTILINE)
 _PATCH_FRAME = re.compile(r"^(?:\*\*\* .*|@@)(?:\n|\Z)", re.MULTILINE)
 _HERE_DOCUMENT = re.compile(r"""(<<-? ?['"]?(\w{1,30})\b.{0,300}\n)(?s:.*?)(?:^\s*\2$|\Z)""", re.MULTILINE)
 
@@ -44,13 +44,17 @@ def change_of(arguments: Mapping[str, str]) -> Change | None:
     return None
 
 
-def patched_files(text: str) -> list[str]:
-    return list(dict.fromkeys(_PATCHED_FILE.findall(text)))
+def patched_files(text: str) -> str:
+    """List the files of a patch, with what it does to them where it says so. For any other text, give nothing."""
+    by_label: dict[str, list[str]] = {}
+    for label, path in dict.fromkeys(_PATCHED_FILE.findall(text)):
+        by_label.setdefault(label, []).append(path)
+    return "; ".join(label + ", ".join(paths) for label, paths in by_label.items())
 
 
 def without_frame(patch: str) -> str:
     """Leave out what a patch of one file says of itself, since the call's line names that file."""
-    return _PATCH_FRAME.sub(f"{GAP}\n", patch).strip(f"{GAP}\n") if len(patched_files(patch)) == 1 else patch
+    return _PATCH_FRAME.sub(f"{GAP}\n", patch).strip(f"{GAP}\n") if len(_PATCHED_FILE.findall(patch)) == 1 else patch
 
 
 def without_here_documents(command: str) -> str:

@@ -89,7 +89,7 @@ def _read(situation: Situation, result: Item, habits: Habits) -> Exchange:
     main = max(told.values(), key=len, default="")
     words = _WORD.findall(main, 0, 200)[:2] if len(told) <= 2 and " " in main else []
     return Exchange(
-        line=clip(spell_call(result.source, told, ARGUMENT_CHARS), 4 * ARGUMENT_CHARS),
+        line=clip(spell_call(result.source, told, ARGUMENT_CHARS * (3 if change else 1)), 4 * ARGUMENT_CHARS),
         kind=(result.source, *(sorted(files)[:2] if writes and files else words)),
         body=body,
         failure=failure,
@@ -131,7 +131,7 @@ def _parted(
     if written_files and len(arguments) == 1 and long:
         [(name, text)] = long.items()
         if patched := edits.patched_files(text):
-            return {"": ", ".join(patched)}, {name or "arguments": edits.without_frame(text)}
+            return {"": patched}, {name or "arguments": edits.without_frame(text)}
     told = {name: edits.without_here_documents(text) for name, text in arguments.items()}
     quoted = {name: text for name, text in arguments.items() if name in long or text != told[name]}
     return told, {name or "arguments": text for name, text in quoted.items() if not edits.names_old_text(name)}
@@ -150,8 +150,10 @@ def _asks_user(result: Item, arguments: dict[str, str]) -> bool:
     """Tell whether the result may be the user's own words: a tool that is named for asking, or a question's answer."""
     if _ASKS_USER.search(result.source):
         return True
-    questions = (text for text in arguments.values() if " " in text or not text.isascii())
-    return len(result.text) <= _ANSWER_CHARS and any(text.rstrip().endswith(("?", "？", "؟")) for text in questions)
+    # Beside a command or a path, a question is only a note. Beside a list, it offers a choice.
+    texts = [text for text in arguments.values() if not _is_flag(text) and not text.startswith("[")]
+    is_question = [text.rstrip().endswith(("?", "？", "؟")) and (" " in text or not text.isascii()) for text in texts]
+    return len(result.text) <= _ANSWER_CHARS and any(is_question) and all(is_question)
 
 
 def states_failure(situation: Situation, result: Item) -> bool:

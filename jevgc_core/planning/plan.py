@@ -23,12 +23,12 @@ USER_SHARE = 0.5
 """Once the user's words no longer all fit, they have first call on this share of the ledger."""
 DIALOGUE_TOKENS = 5000
 """So much of the newest dialogue stays in its place before anything is told, if the budget is not small."""
-VOICE_TOKENS = 600
+VOICE_TOKENS = 200
 """What it is worth to keep an older message of the user's in its place, and not quoted among a tool's text."""
-_CHAT_VOICE_TOKENS = 150
+_CHAT_VOICE_TOKENS = 50
 _TASK_TOKENS = 250
 _FOLLOW_UPS = 30
-_VOUCHED_WORTH = 5.0
+_VOUCHED_WORTH = 3.0
 _NEARLY_ALL = 0.6
 _SQUEEZED_SHARE = 0.25
 
@@ -63,7 +63,7 @@ def make_plan(situation: Situation, start: int, reserve: float = 0) -> Plan:
     earlier_pages = sum(layout.size(step) for step in keeper.frozen[1:])
     free = max(keeper.room, 0) + earlier_pages
     fullest = free * FULLEST_SHARE - earlier_pages
-    least = 0.2 if situation.fill_budget else least_worth(situation.tariff)
+    least = least_worth(situation)
     if start:
         least = max(least, layout.last_major.least_worth)
 

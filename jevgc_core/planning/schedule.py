@@ -16,14 +16,16 @@ from jevgc_core.planning.plan import Plan, make_plan
 from jevgc_core.planning.situation import Situation
 from jevgc_core.planning.worth import least_worth
 
-PATIENCE = 3.0
-"""The rent paid must be this many times the cost of the rewrite, since a run may end before a collection has paid."""
+PATIENCE = 10.0
+"""A step must have paid this many times its part of the rewrite. A run may end first, and the step may be needed."""
+LEAST_PATIENCE = 4.0
+"""The same for a step that has lost all interest."""
 LEAST_FREED_TOKENS = 1000
 LEAST_FREED_SHARE = 0.05
 _LEAST_TOLD_SHARE = 0.2
 """The ledger seldom keeps less of what it folds. Where even that would not pay, no plan is made."""
 _CALLS_BETWEEN_MAJORS = 20
-_REGROWN = 1.8
+_REGROWN = 1.5
 
 
 class Reason(str, Enum):
@@ -180,10 +182,13 @@ def _pays(situation: Situation, foldable: list[Step], freed: float, rewritten: f
     """Tell whether the tokens that would go have paid enough rent, since they could first have gone."""
     layout, tariff, newest = situation.layout, situation.tariff, len(situation.history.steps) - 1
     longest = _calls_since(situation, layout.last_folding)
-    sizes = [layout.size(step) for step in foldable]
-    calls = [max(min(newest - step.number - rules.WORKING_STEPS + 1, longest), 1) for step in foldable]
-    mean_calls = sum(size * count for size, count in zip(sizes, calls, strict=True)) / sum(sizes)
-    return tariff.cache_read * freed * mean_calls >= PATIENCE * (tariff.cache_write - tariff.cache_read) * rewritten
+    paid = 0.0
+    for step in foldable:
+        calls = max(min(newest - step.number - rules.WORKING_STEPS + 1, longest), 1)
+        patience = LEAST_PATIENCE + (PATIENCE - LEAST_PATIENCE) * situation.fading(step.number)
+        paid += tariff.cache_read * layout.size(step) * calls / patience
+    freed_share = freed / sum(map(layout.size, foldable))
+    return paid * freed_share >= (tariff.cache_write - tariff.cache_read) * rewritten
 
 
 def _calls_since(situation: Situation, collection: Collection) -> int:
@@ -208,7 +213,7 @@ def _cheaper_plan(situation: Situation, minor: Plan | None = None) -> Plan:
         return minor if minor and not start else make_plan(situation, 0)
     minor = minor or make_plan(situation, start)
     last = situation.layout.last_major
-    if last.least_worth > least_worth(tariff) and minor.free > _REGROWN * last.free_tokens:
+    if last.least_worth > least_worth(situation) and minor.free > _REGROWN * last.free_tokens:
         return make_plan(situation, 0)  # large results had squeezed the ledger, and are gone
     calls = _calls_since(situation, last)
     if calls < _CALLS_BETWEEN_MAJORS and not minor.is_cramped:

@@ -69,6 +69,11 @@ class Situation:
         return self.preamble_changed or self.cache_expired or self.upgraded
 
     @property
+    def expiries(self) -> int:
+        """How many collections have found the cache expired, with one that is made now."""
+        return self.layout.collection.expiries + self.cache_expired
+
+    @property
     def is_just_collected(self) -> bool:
         """Whether the last collection was made for this very history."""
         return self.layout.collection.made_for == self.history.link(len(self.history)).hex() != ""
@@ -87,11 +92,17 @@ class Situation:
         """Give an item's text as it is shown, or a call's arguments without their escapes."""
         return self.arguments(item).values() if item.call is item.part else [self.layout.text(item)]
 
-    def fading(self, step: int) -> float:
-        """Give how much of its interest an old step has kept, from 1 down to 0."""
+    def fading(self, step: int, *, by_turns: bool = True) -> float:
+        """Give how much of its interest an old step has kept, from 1 down to 0.
+
+        With `by_turns`, each turn that has ended since takes some, as the answer which ended it has summed it up.
+        """
         numbers, asked_since = self._asked_since
-        age, asked = len(self.history.steps) - step, asked_since[bisect_left(numbers, step)]
-        return 1 / (1 + (age / FADING_STEPS) ** 2) / (1 + (asked / FADING_USER_TOKENS) ** 2)
+        place = bisect_left(numbers, step)
+        by_age = 1 + ((len(self.history.steps) - step) / FADING_STEPS) ** 2
+        by_requests = 1 + (asked_since[place] / FADING_USER_TOKENS) ** 2
+        turns = len(numbers) - place if by_turns else 0
+        return 1 / (by_age * by_requests * (1 + turns))
 
     @cached_property
     def _asked_since(self) -> tuple[list[int], list[int]]:

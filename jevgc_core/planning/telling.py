@@ -19,21 +19,21 @@ from jevgc_core.planning.worth import Detail
 from jevgc_core.tokens import size_words
 
 # The worth of the newest of each kind. Older ones are worth less.
-ACTION = 60.0
+ACTION = 20.0
 """The line of a call that got a short answer or failed, as those that change something do."""
-COMMAND = 12.0
+COMMAND = 4.0
 """The line of a call that printed more."""
-READ = 2.0
+READ = 0.7
 """The line of a call that read a file."""
-PRINTED = 6.0
+PRINTED = 2.0
 """The end of what a command printed, or the start of a longer answer."""
-ERROR = 20.0
+ERROR = 7.0
 """The same for a call that seems to have failed."""
-WRITTEN = 12.0
+WRITTEN = 4.0
 """The outermost lines of what a call wrote into a file."""
-SENT = 40.0
+SENT = 13.0
 """The start of any other long argument, such as a message, a plan or a to-do list."""
-GLANCED = 4.0
+GLANCED = 1.3
 """A few lines of a file, which the agent went to look at."""
 
 _SUMMARISED = 0.15  # a factor, for a call that a summary covers

@@ -15,15 +15,16 @@ from jevgc_core.terms import terms
 SAID_ONCE = 1000.0
 ROUTINE = 500.0
 """The worth of the user's words. Both are above that of anything else."""
-ANSWER = 40.0
+ANSWER = 13.0
 """The worth of the start of the agent's latest answer to the user."""
-REMARK = 16.0
+REMARK = 5.0
 """The same for what it says between calls."""
 
 _LONG_MESSAGE_TOKENS = 250
 _LONG_REPEAT_TOKENS = 40
 _FULL_REMARK_BYTES = 70  # a shorter one says less
-_HALF_AT_TOKENS = {"answer": 400, "remark": 60}
+_ANSWER_TOKENS, _REMARK_TOKENS = 400, 60  # what stands this far into one is worth half
+_BRIEF_REPLY_TOKENS = 12
 _NEW_SHARE = 0.5
 _ANNOUNCEMENT = 0.12  # a factor
 _WORD = re.compile(r"[\u0e00-\u0eff\u2e80-\ud7ff]|\w+")  # in scripts without spaces, a character stands for a word
@@ -102,19 +103,41 @@ def agent_details(situation: Situation, steps: Sequence[Step], changing: Collect
     """Give the agent's sentences. One that announces a call says little, unless its step is among the `changing`."""
     announcing = _announcing_openings(situation)
     for step in steps:
-        worth = (REMARK if step.results else ANSWER) * situation.fading(step.number)
-        half_at = _HALF_AT_TOKENS["remark" if step.results else "answer"]
         for item in (item for item in step.reply if isinstance(item.part, Text) and item.text):
-            depth = 0.0
-            for detail in _details(situation, item):
-                share = 0.0 if detail.text.startswith("```") else 1.0
-                if step.results:
-                    share *= min(len(encode(detail.text)) / _FULL_REMARK_BYTES, 1) ** 2
-                    is_aside = _opening(detail.text) in announcing or detail.text.endswith((":", "：", "?"))
-                    share *= _ANNOUNCEMENT if is_aside and step.number not in changing else 1
-                detail.worth = worth * max(share, _ANNOUNCEMENT / 2) / (1 + depth / half_at)
-                depth += detail.tokens * max(share, 0.3)
-                yield detail
+            details = _details(situation, item)
+            if step.results:
+                asides = set() if step.number in changing else {d for d in details if _is_aside(d.text, announcing)}
+                _weigh_remark(details, REMARK * situation.fading(step.number), asides)
+            else:
+                is_answered_briefly = 0 < sum(reply.tokens for reply in step.user) <= _BRIEF_REPLY_TOKENS
+                _weigh_answer(details, ANSWER * situation.fading(step.number, by_turns=False), is_answered_briefly)
+            yield from details
+
+
+def _weigh_remark(details: Sequence[Detail], worth: float, asides: Collection[Detail]) -> None:
+    """Prefer the first full sentences, which tell what the last result showed."""
+    depth = 0.0
+    for detail in details:
+        share = min(len(encode(detail.text)) / _FULL_REMARK_BYTES, 1) ** 2
+        if detail in asides or detail.text.startswith("```"):
+            share *= _ANNOUNCEMENT
+        detail.worth = worth * share / (1 + depth / _REMARK_TOKENS)
+        depth += detail.tokens * max(share, 0.3)
+
+
+def _weigh_answer(details: Sequence[Detail], worth: float, is_answered_briefly: bool) -> None:
+    """Prefer the start. A reply such as "the second one" needs the end too, which it answers."""
+    depth, rest = 0.0, sum(detail.tokens for detail in details)
+    for detail in details:
+        rest -= detail.tokens
+        detail.worth = worth / (1 + depth / _ANSWER_TOKENS) * (_ANNOUNCEMENT if detail.text.startswith("```") else 1)
+        if is_answered_briefly:
+            detail.worth = max(detail.worth, 2 * worth / (1 + (rest / _REMARK_TOKENS) ** 2))
+        depth += detail.tokens
+
+
+def _is_aside(sentence: str, announcing: Collection[tuple[str, ...]]) -> bool:
+    return _opening(sentence) in announcing or sentence.endswith((":", "：", "?"))
 
 
 def _opening(sentence: str) -> tuple[str, ...]:

@@ -13,10 +13,12 @@ from typing import Literal, NamedTuple
 from jevgc_core.billing import Tariff
 from jevgc_core.conversation.history import Item
 from jevgc_core.digest import Outline
+from jevgc_core.planning.situation import Situation
 
 RENTED_CALLS = 20
 """For how many calls a kept detail is taken to pay rent."""
 _LARGE_SHARE = 0.05
+_FILLING_WORTH = 0.05
 
 
 @dataclass(slots=True, eq=False)
@@ -44,13 +46,17 @@ class Choice(NamedTuple):
     """What a detail had to be worth to be chosen."""
 
 
-def least_worth(tariff: Tariff) -> float:
-    """Give the worth at which a detail pays under this tariff. It is 1 under the default one."""
-    return _rent(tariff) / _rent(Tariff())
+def least_worth(situation: Situation) -> float:
+    """Give the worth at which a detail pays here. It is 1 under the default tariff, with a cache that never expires."""
+    if situation.fill_budget:
+        return _FILLING_WORTH
+    expiries_per_call = situation.expiries / (len(situation.history.steps) + RENTED_CALLS / 2)
+    return _rent(situation.tariff, expiries_per_call) / _rent(Tariff(), 0)
 
 
-def _rent(tariff: Tariff) -> float:
-    return tariff.cache_write + RENTED_CALLS * tariff.cache_read
+def _rent(tariff: Tariff, expiries_per_call: float) -> float:
+    """Each time that the cache expires, the token is written again."""
+    return tariff.cache_write + RENTED_CALLS * (tariff.cache_read + expiries_per_call * tariff.cache_write)
 
 
 def choose(details: Iterable[Detail], room: float, least: float) -> Choice:

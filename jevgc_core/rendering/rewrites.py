@@ -100,6 +100,7 @@ def collection_record(
         stripped=stripped,
         verdicts={ref: chance for ref, chance in situation.verdicts.items() if layout.verdicts.get(ref) != chance},
         revived=dict(situation.revived),
+        expiries=situation.expiries,
         rehydrations_seen=rehydrations,
         least_worth=plan.least_worth if plan else 0,
         free_tokens=int(plan.free) if plan else 0,
