@@ -94,7 +94,7 @@ def make_plan(situation: Situation, start: int, reserve: float = 0) -> Plan:
         least_worth=choice.least_worth,
         free=free,
         told=tuple(sorted(told)),
-        is_cramped=keeper.is_cramped or is_full or choice.least_worth > least * 1.5,
+        is_cramped=keeper.is_cramped or is_full or choice.most_left_out > least * 1.5,
     )
 
 

@@ -44,6 +44,8 @@ class Choice(NamedTuple):
     tokens: float
     least_worth: float
     """What a detail had to be worth to be chosen."""
+    most_left_out: float = 0
+    """The worth of the best detail that had no room."""
 
 
 def least_worth(situation: Situation) -> float:
@@ -64,7 +66,7 @@ def choose(details: Iterable[Detail], room: float, least: float) -> Choice:
     by_step: dict[int, list[Detail]] = defaultdict(list)
     taken: set[Detail] = set()
     whole_steps: set[int] = set()
-    spent = 0.0
+    spent = most_left_out = 0.0
     for detail in sorted(details, key=attrgetter("worth"), reverse=True):
         if detail.worth < least:
             break
@@ -78,6 +80,7 @@ def choose(details: Iterable[Detail], room: float, least: float) -> Choice:
         if detail.kind == "step":
             cost -= sum(each.tokens for each in by_step[step])
         if spent + cost > room:
+            most_left_out = max(most_left_out, detail.worth)
             if cost > room * _LARGE_SHARE:  # one large detail must not shut out all the small ones
                 continue
             least = detail.worth
@@ -89,4 +92,4 @@ def choose(details: Iterable[Detail], room: float, least: float) -> Choice:
             by_step[step].clear()
         for each in needed:
             by_step[each.item.step].append(each)
-    return Choice({step: chosen for step, chosen in by_step.items() if chosen}, spent, least)
+    return Choice({step: chosen for step, chosen in by_step.items() if chosen}, spent, least, most_left_out)
