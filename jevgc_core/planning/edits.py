@@ -9,7 +9,7 @@ from jevgc_core.messages.calls import GAP
 _OLD_TEXT = re.compile(r"old|search|before|original", re.IGNORECASE)
 _WRITING = re.compile(r"\n| >>? ?[\w./]+\.\w|\bsed -i")
 _PATCHED_FILE = re.compile(r"^(?:\*\*\*|\+\+\+) ([\w ]+: )?(.*\.\w+)$", re.MULTILINE)
-_PATCH_FRAME = re.compile(r"^(?:\*\*\* .*|@@)(?:\n|\Z)", re.MULTILINE)
+_PATCH_FRAME = re.compile(r"^\*\*\* .*\n?", re.MULTILINE)
 _HERE_DOCUMENT = re.compile(r"""(<<-? ?['"]?(\w{1,30})\b.{0,300}\n)(?s:.*?)(?:^\s*\2$|\Z)""", re.MULTILINE)
 
 
@@ -54,7 +54,7 @@ def patched_files(text: str) -> str:
 
 def without_frame(patch: str) -> str:
     """Leave out what a patch of one file says of itself, since the call's line names that file."""
-    return _PATCH_FRAME.sub(f"{GAP}\n", patch).strip(f"{GAP}\n") if len(_PATCHED_FILE.findall(patch)) == 1 else patch
+    return _PATCH_FRAME.sub("", patch) if len(_PATCHED_FILE.findall(patch)) == 1 else patch
 
 
 def without_here_documents(command: str) -> str:

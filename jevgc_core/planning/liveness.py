@@ -19,10 +19,10 @@ from jevgc_core.planning.blocks import Block
 from jevgc_core.planning.situation import Situation
 from jevgc_core.terms import terms
 
-MISS_TOKENS = 23_000
+MISS_TOKENS = 20_000
 """How many tokens are worth keeping to avoid one certain miss."""
-MOST_WORTH = 2
-"""A block's worth levels off here, so that where room is short the story of the work comes first."""
+MOST_GAIN = 0.6
+"""A block's worth levels off this far above its rent, so that where room is short the story of the work comes first."""
 _FRAME_TOKENS = 8  # the headings and the marks that come with a block
 _VERDICT_FACTOR = 20.0  # between a result that Jev is sure of and one that it is sure against
 _PARTS = re.compile("[./]")
@@ -113,7 +113,7 @@ class Liveness:
             worth = rate * fsum(map(factors.__getitem__, values & unseen))
             if worth >= least:
                 unseen -= _with_parts(values)
-                yield number, place, worth / (1 + (worth - least) / (MOST_WORTH * max(least, 1)))
+                yield number, place, least + (worth - least) / (1 + (worth - least) / MOST_GAIN)
 
     def text_signals(self, text: OldText) -> TextSignals:
         turns = len(self._turn_starts) - bisect_left(self._turn_starts, text.result.step)

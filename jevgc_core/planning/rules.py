@@ -5,13 +5,10 @@ from collections.abc import Iterable, Sequence
 from jevgc_core.conversation.history import Item, Step
 from jevgc_core.conversation.layout import Layout
 from jevgc_core.messages import ProviderBlock, Result
-from jevgc_core.messages.calls import files_named, may_print_file
 from jevgc_core.planning.situation import Situation
+from jevgc_core.planning.skill_files import is_kept_skill_file, kept_skill_files
 
 SKILL_TOOLS = frozenset({"load_skill", "skills", "Skill"})
-SKILL_FILE = "SKILL.md"
-SKILL_FILES_SHARE = 0.4
-"""The share of the budget that skills' files may hold, since an agent that reviews skills reads any number."""
 TODO_TOOL = "write_todos"
 """LangChain's tool. Each call holds the whole list, and the model has no other way to see it."""
 WORKING_STEPS = 3
@@ -32,49 +29,13 @@ def stays_verbatim(situation: Situation, item: Item) -> bool:
     is_newest_copy = situation.history.items[item.ref] is item
     if item.ref in situation.pins and is_newest_copy:
         return True
-    if _is_skill_file(situation, item) and item.ref in _kept_skill_files(situation):
+    if is_kept_skill_file(situation, item):
         return True
     if item.role != "tool":
         return False
     if item.source in SKILL_TOOLS:
         return is_newest_copy
     return situation.settings.tools.get(item.source) == "never"
-
-
-def _is_skill_file(situation: Situation, item: Item) -> bool:
-    """Tell whether the item is the newest copy of a skill's file, as a tool read it or a framework quoted it."""
-    if item.role == "user":
-        is_skill = item.text.startswith("<skill") and SKILL_FILE in item.text.partition("\n")[0]
-    else:
-        is_skill = _reads_skill_file(situation, item)
-    return is_skill and situation.history.items[item.ref] is item
-
-
-def _reads_skill_file(situation: Situation, item: Item) -> bool:
-    if not (item.call and SKILL_FILE in item.call.arguments and isinstance(item.part, Result)):
-        return False
-    # A call that writes the file holds more than its answer does.
-    if item.part.failed or len(item.text) <= len(item.call.arguments):
-        return False
-    arguments = situation.arguments(item)
-    return may_print_file(arguments) and any(path.endswith(SKILL_FILE) for path in files_named(arguments))
-
-
-def _kept_skill_files(situation: Situation) -> set[str]:
-    """Give the refs of the newest skills' files that fit their share. Only the steps in view are searched."""
-
-    def search() -> set[str]:
-        refs, room = set(), situation.budget * SKILL_FILES_SHARE
-        in_view = [step for step in situation.layout.live if step.number not in situation.layout.folded]
-        for step in reversed(in_view):
-            for item in step.results + step.user:
-                if item.tokens <= room and _is_skill_file(situation, item):
-                    refs.add(item.ref)
-                    room -= item.tokens
-        return refs
-
-    history = situation.history
-    return situation.remembered(("skills", history.link(len(history)), situation.budget), search)
 
 
 def is_untouchable(situation: Situation, item: Item) -> bool:
@@ -102,8 +63,8 @@ def required_steps(situation: Situation) -> set[int]:
     history, layout = situation.history, situation.layout
     numbers = {0, len(history.steps) - 1}
     numbers.update(step.number for step in history.user_steps[:1] + history.user_steps[-1:])
-    refs = (*situation.pins, *situation.revived, *_kept_skill_files(situation))
-    numbers.update(history.items[ref].step for ref in refs if ref in history.items)
+    numbers.update(history.items[ref].step for ref in (*situation.pins, *situation.revived) if ref in history.items)
+    numbers.update(item.step for item in kept_skill_files(situation))
     for tool in SKILL_TOOLS.union(situation.settings.tools).intersection(history.by_tool):
         numbers.update(item.step for item in history.by_tool[tool] if stays_verbatim(situation, item))
     for item in reversed(history.by_tool.get(TODO_TOOL, [])):

@@ -18,8 +18,9 @@ from jevgc_core.settings import Settings
 T = TypeVar("T")
 
 FADING_STEPS = 80
+FADING_TURNS = 2
 FADING_USER_TOKENS = 1500
-"""What was said or done is worth half after so many steps, and again once the user has asked for so much more."""
+"""What was said or done is worth half after each of these: so many steps, turns, or tokens of new requests."""
 _FOCUS_CHARS = 3000
 _WEIGHED_USER_STEPS = 200
 
@@ -102,7 +103,7 @@ class Situation:
         by_age = 1 + ((len(self.history.steps) - step) / FADING_STEPS) ** 2
         by_requests = 1 + (asked_since[place] / FADING_USER_TOKENS) ** 2
         turns = len(numbers) - place if by_turns else 0
-        return 1 / (by_age * by_requests * (1 + turns))
+        return 1 / (by_age * by_requests * (1 + turns / FADING_TURNS))
 
     @cached_property
     def _asked_since(self) -> tuple[list[int], list[int]]:

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from jevgc_core.planning import rules
 from tests.core.chats import Chat, Use, logs, prose, shown, texts, work
 
 BUDGET = 8000
@@ -90,18 +89,11 @@ def test_a_skill_larger_than_the_budget_is_paged(gc):
     assert gc.span_id(text) in shown(view.messages)
 
 
-def test_folded_steps_are_not_searched_for_skills(gc, monkeypatch):
-    chat = Chat().step(reading(skill()))
-    work(gc, chat, logs(200))
-    searched, is_skill_file = set(), rules._is_skill_file
-
-    def spy(situation, item):
-        searched.add(item.step)
-        return is_skill_file(situation, item)
-
-    monkeypatch.setattr(rules, "_is_skill_file", spy)
-    assert any(view.collected for view in work(gc, chat, logs(10, start=200)))
-    assert 0 < len(searched) < 50
+def test_a_skill_read_through_a_shell_stays_for_its_turn(gc):
+    chat = Chat().step(Use(skill(), "shell", {"command": "sed -n '1,200p' skills/ports/SKILL.md"}))
+    assert skill() in shown(work(gc, chat, logs(60))[-1].messages)
+    chat.turn("Done.", "Now something else.")
+    assert skill() not in shown(work(gc, chat, logs(60, start=60))[-1].messages)
 
 
 def test_the_latest_todo_list_stays_when_the_ledger_is_full(gc):

@@ -44,12 +44,15 @@ def test_an_error_that_no_flag_marks_is_still_named(gc, result, cause):
 
 def test_the_ledger_says_how_a_run_ended_and_what_was_changed(gc):
     chat = Chat().step(Use("".join(f"step {n} of the build\n" for n in range(60)) + "Final price: 20", "run"))
-    chat.step(Use("ok", "cancel_order"), text="So the price is right. Now let me tidy up.")
+    chat.step(
+        Use("ok", "cancel_order"),
+        text="The build gave the price that the customer was quoted, so it is right. Now let me tidy up.",
+    )
     ledger = shown(after_much_work(gc, chat, steps=12).messages, "result")
     assert "step 30 of the build" not in ledger
     assert "Final price: 20" in ledger
     assert "cancel_order(" in ledger
-    assert "So the price is right." in ledger
+    assert "The build gave the price that the customer was quoted, so it is right." in ledger
 
 
 def test_a_long_list_is_paged_as_whole_records(gc):
