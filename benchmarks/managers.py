@@ -148,5 +148,4 @@ def measure(name, recording, budget):
     prompts = iter(tape.prompts)
     history = [raw for message in recording.whole for raw in shapes.openai(message)]
     result = score(history, lambda _: next(prompts), added_tokens=tape.added_tokens)
-    over_budget = sum(call.tokens > budget for call in result.calls)
-    return Counter(result.totals(), over_budget=over_budget, seconds=tape.seconds)
+    return Counter(result.totals(), over_budget=result.over_budget(budget), seconds=tape.seconds)

@@ -73,6 +73,8 @@ class Timeline:
 
     def _parts(self, part: Part) -> list[dict[str, Any]]:
         shown: dict[str, Any] = {"label": self._label(part), "text": self.text(part.text)}
+        if isinstance(part, Reasoning):
+            shown["thinking"] = True
         if isinstance(part, Attachment) and (image := _image(part)):
             shown["image"] = image
         inner = part.attachments if isinstance(part, Result) else ()

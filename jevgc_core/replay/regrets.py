@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from jevgc_core.messages import Call, Message, Reasoning, Result
@@ -27,7 +27,7 @@ _BLANKS = re.compile(r"  +")
 _WORD_BEFORE = re.compile(r"\w+[^\w\n]*\Z")
 _WORD_AFTER = re.compile(r"[^\w\n]*\w+")
 _OPENS_FIELD = re.compile(r"""(?:\A|["'|:>\n]) ?\Z""")
-_CLOSES_FIELD = re.compile(r""" ?(?:\Z|["'|,}<\n])""")
+_CLOSES_FIELD = re.compile(r"""\\* ?(?:\Z|["'|,}<\n])""")
 _NEIGHBOUR_CHARS, _RECORD_CHARS = 30, 120
 _PLACES_TRIED, _ORIGINALS_TRIED = 20, 20
 
@@ -62,12 +62,12 @@ class ValueIndex:
         self._givers: dict[str, tuple[str, str]] = {}
         """For each value, the ref and source of the newest text that gave it to the agent."""
         self._tools: dict[str, str] = {}
-        self._originals: set[str] = set()
+        self._originals: dict[str, None] = {}
 
     def add(self, message: Message) -> None:
         self._tools.update((call.id, call.name) for call in message.calls)
         for part in message.parts:
-            self._originals.add(part.text)
+            self._originals[part.text] = None
             if isinstance(part, Reasoning):
                 continue
             text = self._readable(part.text)
@@ -107,7 +107,9 @@ class ValueIndex:
         for text in self._mentions(need.value, prompt):
             if text in self._originals or " " in need.value:  # a whole line speaks for itself
                 return True
-            originals = map(self._readable, reversed(need.originals))
+            # Another text may hold it inside a longer name.
+            others = islice(self._mentions(need.value, self._originals), _ORIGINALS_TRIED)
+            originals = map(self._readable, chain(reversed(need.originals), others))
             if any(_is_in_context(need.value, original, self._readable(text)) for original in originals):
                 return True
         return False
@@ -123,15 +125,22 @@ def _is_in_context(value: str, original: str, shown: str) -> bool:
         return True
     for before, after in _surroundings(value, original):
         if _OPENS_FIELD.search(before[-2:]) and _CLOSES_FIELD.match(after):
-            # A field of a record may be set out otherwise, as in a table. Any other word of the record will do.
-            words = set(_WORD.findall(f"{before} {after}"))
-            if any(words.intersection(_WORD.findall(" ".join(near))) for near in _surroundings(value, shown)):
+            if _is_in_record(value, set(_WORD.findall(f"{before} {after}")), shown):
                 return True
             continue
         left, right = _WORD_BEFORE.search(before[-_NEIGHBOUR_CHARS:]), _WORD_AFTER.match(after[:_NEIGHBOUR_CHARS])
         if (left and left[0] + value in shown) or (right and value + right[0] in shown):
             return True
         if not (left or right):
+            return True
+    return False
+
+
+def _is_in_record(value: str, words: set[str], shown: str) -> bool:
+    """A record may be set out anew. Its field is shown near another of its `words`, or in a table that has one."""
+    for before, after in _surroundings(value, shown):
+        is_cell = before.endswith("|") or after.startswith("|")
+        if not words.isdisjoint(_WORD.findall(shown if is_cell else f"{before} {after}")):
             return True
     return False
 
@@ -178,7 +187,7 @@ def _readable(text: str) -> str:
 def _plain(text: str) -> str:
     """Undo escapes, and drop what is only layout: terminal codes, runs of blanks, and the numbers before lines."""
     if "\\" in text:
-        text = text.replace("\\n", "\n").replace("\\t", " ").replace('\\"', '"')
+        text = text.replace("\\n", "\n").replace("\\t", " ").replace('\\"', '"').replace("\\'", "'")
         text = _ESCAPED_CHARACTER.sub(lambda escape: chr(int(escape[1], 16)), text)
     text = _LINE_NUMBER.sub("\n", _TERMINAL_CODE.sub("", f"\n{text}"))
     return _BLANKS.sub(" ", text.replace("\t", " "))

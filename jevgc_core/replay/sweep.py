@@ -1,6 +1,7 @@
 """Replay the same conversations under several budgets, and recommend one."""
 
 from collections.abc import Callable, Sequence
+from math import inf
 from typing import NamedTuple
 
 from jevgc_core.replay.replaying import replay
@@ -36,11 +37,14 @@ class BudgetTrial(NamedTuple):
 
 
 def budgets_for(baselines: Sequence[Baseline]) -> list[int]:
-    """Choose those that can hold the smallest prompt, up to the first that is twice the largest."""
+    """Choose those that can hold the smallest prompt, up to the first that is twice the largest.
+
+    A budget must be less than the window, which also has to hold the reply.
+    """
     sizes = [charge.tokens for baseline in baselines for charge in baseline.charges] or [0]
-    window = min((baseline.pricing.tariff().window or BUDGETS[-1] for baseline in baselines), default=BUDGETS[-1])
+    window = min((baseline.pricing.tariff().window or inf for baseline in baselines), default=inf)
     largest = next((budget for budget in BUDGETS if budget >= 2 * max(sizes)), BUDGETS[-1])
-    return [budget for budget in BUDGETS if min(sizes) < budget <= min(largest, window)] or [largest]
+    return [budget for budget in BUDGETS if min(sizes) < budget <= largest and budget < window] or [largest]
 
 
 def sweep(

@@ -33,7 +33,7 @@ class Totals:
     unpriced_calls: int = 0
     """Those of the conversations that the dollars leave out."""
     unrecorded_calls: int = 0
-    """Those of the conversations with no usage."""
+    """Those that the recorded usage does not cover."""
     compacted_calls: int = 0
     """Those before which the agent had shortened its own history."""
     cache_misses: int = 0
@@ -82,7 +82,7 @@ def totals_of(run: Replay) -> Totals:
         recorded_bill=recorded.bill if recorded else None,
         recorded_usd=recorded.usd if recorded else None,
         unpriced_calls=0 if is_priced else len(calls),
-        unrecorded_calls=0 if recorded else len(calls),
+        unrecorded_calls=0 if run.baseline.transcript.other_usage else sum(not call.usage for call in calls),
         compacted_calls=sum(call.was_compacted for call in calls),
         cache_misses=len(run.baseline.pricing.cache_misses),
     )

@@ -41,8 +41,7 @@ def warnings(totals: Totals) -> Iterator[str]:
 
 def basis(totals: Totals, terms: Sequence[Terms]) -> Iterator[str]:
     """Say what the figures rest on."""
-    if totals.recorded_bill is not None:
-        yield _recorded(totals, totals.recorded_bill)
+    yield _recorded(totals)
     if unlogged := sorted({round(one.unlogged_tokens, -2) for one in terms} - {0}):
         size = f"{'up to' if len(terms) > 1 else 'about'} {unlogged[-1]:,} tokens"
         yield f"Each prompt also held {size} that the log leaves out, such as tool schemas. Both bills count them."
@@ -73,15 +72,18 @@ def _share(calls: int, totals: Totals) -> str:
     return f"{calls:,} of {totals.calls:,} calls" if totals.calls > 1 else "the one call"
 
 
-def _recorded(totals: Totals, bill: float) -> str:
-    recorded = dollars(totals.recorded_usd) if totals.is_priced else f"a bill of {bill:,.0f}"
-    if totals.unrecorded_calls:
-        calls = _share(totals.calls - totals.unrecorded_calls, totals)
-        return f"The logs have usage for {calls}: {totals.recorded_tokens:,} tokens, or {recorded}."
-    modelled = dollars(totals.original_usd) if totals.is_priced else f"{totals.original_bill:,.0f}"
-    return (
-        f"The recorded usage is {totals.recorded_tokens:,} tokens, or {recorded}. Our model of that gives {modelled}."
-    )
+def _recorded(totals: Totals) -> str:
+    if totals.recorded_bill is None:
+        return "No usage is recorded, so all tokens are estimates."
+    if totals.is_priced:
+        recorded, modelled = dollars(totals.recorded_usd), dollars(totals.original_usd)
+    else:
+        recorded, modelled = f"a bill of {totals.recorded_bill:,.0f}", f"{totals.original_bill:,.0f}"
+    usage = f"{totals.recorded_tokens:,} tokens, or {recorded}"
+    if not totals.unrecorded_calls:
+        return f"The recorded usage is {usage}. Our model of that gives {modelled}."
+    calls = _share(totals.calls - totals.unrecorded_calls, totals)
+    return f"The recorded usage, of {calls}, is {usage}. Our model of all the calls gives {modelled}."
 
 
 def _prices(terms: Terms) -> str:

@@ -33,6 +33,7 @@ SHAPES = {
     "request and response": logged,
     "JSON in strings": lambda *call: {f"{key}_body": json.dumps(value) for key, value in logged(*call).items()},
     "batch": lambda prompt, reply: {"custom_id": "x", "method": "POST", "body": {"messages": prompt}},
+    "input and output": lambda prompt, reply: {"input": prompt, "output": [reply]},
     "Bedrock": lambda prompt, reply: {
         "input": {"inputBodyJson": {"messages": prompt}},
         "output": {"outputBodyJson": {"output": {"message": reply}}},
@@ -73,7 +74,19 @@ def test_a_retry_is_a_call_and_a_failure_is_skipped(tmp_path):
     path.write_text(f"INFO starting\n{path.read_text()}" + '{"request": {"messa')
     [transcript], skipped = read_log(path)
     assert len(transcript.calls) == CALLS + 1
-    assert skipped == {"calls that failed": 1, "records that are not model calls": 1, "lines that are not JSON": 2}
+    assert skipped == {
+        "calls that failed": 1,
+        "records that are not model calls": 1,
+        "lines that are not JSON, such as line 1 of log.jsonl": 2,
+    }
+
+
+def test_a_record_that_cannot_be_read_is_skipped_with_its_cause(tmp_path):
+    records = [logged(*call) for call in exchanges()]
+    records[-1] = logged([{"role": "robot", "content": "Beep"}], {})
+    [transcript], skipped = read_log(write_lines(tmp_path / "log.jsonl", records))
+    [(what, count)] = skipped.items()
+    assert (len(transcript.calls), count, "'robot'" in what) == (CALLS - 1, 1, True)
 
 
 def test_a_system_prompt_that_changes_loses_the_cache_but_not_the_conversation(tmp_path):

@@ -72,6 +72,7 @@ CODE = "1\tdef send_parcel(order):\n2\t    return courier.book(order.address, ex
         (FIRST, "… Parcel PX-88410 …", "It is PX-88410", False),
         (FIRST, "… PX-88410 is at …", "It is PX-88410", False),
         (ORDERS, "order,city\nord_4471,Porto", "Refund ord_4471", False),
+        (ORDERS, "order|n\n" + "x|1\n" * 50 + "ord_9902|2", "Refund ord_9902", False),
         (ORDERS, "Names seen: zzz_1, ord_4471, yyy_2", "Refund ord_4471", True),
         (CODE, "Names seen: send_parcel, courier.book", "Change send_parcel", True),
         (CODE, "[line 1]\ndef send_parcel(order):", "Change send_parcel", False),
@@ -87,6 +88,15 @@ def test_an_edit_needs_the_line_that_it_quotes(sign):
     messages[3]["tool_calls"][0]["function"]["arguments"] = json.dumps({"old": f"{sign}    {line}"})
     assert [regret.values for regret in score(messages, rewriting("def send_parcel(order):")).regrets] == [[line]]
     assert not score(messages, rewriting(f"…\n{line}")).regrets
+
+
+@pytest.mark.parametrize("name", ["api", "mcp", "support"])
+def test_dense_spelling_alone_causes_no_regret(data, name):
+    transcripts = read_transcripts(data / "traces" / f"{name}.jsonl.gz")[:12]
+    runs = [replay(Baseline(transcript)) for transcript in transcripts]
+    respelt = [run for run in runs if {made.record.kind for made in run.records.values()} == {"admission"}]
+    assert respelt
+    assert [regret for run in respelt for regret in run.score.regrets] == []
 
 
 def test_the_judge_shares_no_code_with_the_digesters():

@@ -98,7 +98,7 @@ class CallViewer {
     if (call.collected) facts.push(element("span", "", `Collected: ${call.collected}`));
     if (call.over_budget) facts.push(element("span", "bad", "Over the budget"));
     for (const regret of this.data.regrets.filter((one) => one.call === this.call)) {
-      facts.push(button("link bad", `Regret: ${regret.source}`, () => this.openRegret(regret)));
+      facts.push(button("link bad", `Regret: ${regret.values[0] ?? regret.source}`, () => this.openRegret(regret)));
     }
     return facts;
   }
@@ -137,7 +137,9 @@ class CallViewer {
     const { role, parts } = this.data.messages[id];
     const title = element("h4", "", role);
     if (originalId !== id) {
-      title.append(", rewritten by jev-gc ", button("link", "original", () => this.open([this.message(originalId)])));
+      const said = (number) => JSON.stringify(this.data.messages[number].parts.filter((part) => !part.thinking));
+      const how = said(id) === said(originalId) ? "without its thinking" : "rewritten by jev-gc";
+      title.append(`, ${how} `, button("link", "original", () => this.open([this.message(originalId)])));
     }
     return element("div", originalId === id ? "message" : "message rewritten", title, parts.flatMap((part) => this.part(part)));
   }

@@ -70,7 +70,7 @@ class LogReader:
                 raise InputError(f"{name}: it holds no conversation. {cause}")
 
     def what_was_skipped(self) -> str:
-        return ", ".join(f"{what} ({count:,})" for what, count in (+self.skipped).most_common()) or "nothing"
+        return "; ".join(f"{what} ({count:,})" for what, count in (+self.skipped).most_common()) or "nothing"
 
     def notes(self, name: str) -> list[str]:
         """Say what was left out of the logs that were read, if anything."""
@@ -107,7 +107,9 @@ class LogReader:
         log = open_json(source) if isinstance(source, Path) else source
         kind = _log_kind(log)
         log.skipped = self.skipped
-        log.skipped["lines that are not JSON"] += len(log.syntax_errors)
+        if log.syntax_errors:
+            first_line = log.syntax_errors[0].partition(":")[0]
+            log.skip_like("lines that are not JSON", f"{first_line} of {log.short_name}", len(log.syntax_errors))
         transcripts = []
         for found in kind.read(log):
             if isinstance(found, LoggedRequest):
@@ -188,4 +190,5 @@ def _within_limits(transcripts: Iterable[Transcript], name: str) -> Iterator[Tra
             check_depth(transcript.tools)
         except InputError as error:
             raise InputError(f"{name}, conversation {number}: {error}") from error
-        yield transcript
+        if transcript.messages:
+            yield transcript

@@ -24,7 +24,7 @@ class RequestLog(LogKind):
         body = _body(record)
         if body is not record:
             return body is not None
-        return "call_type" in record or isinstance(opened(pick(record, *_RESPONSES)), dict)
+        return "call_type" in record or isinstance(_response(record), dict)
 
     def read(self, log: LogFile) -> Iterator[LoggedRequest]:
         for record in log.records():
@@ -44,6 +44,11 @@ def _body(record: dict[str, Any]) -> dict[str, Any] | None:
     return next((body for body in (*bodies, record) if pick(body, *PROMPT_KEYS)), None)
 
 
+def _response(record: dict[str, Any]) -> Any:
+    """A record with a list under `output` is itself a response of OpenAI's Responses API, with its input added."""
+    return record if isinstance(record.get("output"), list) else opened(pick(record, *_RESPONSES))
+
+
 def _failed(record: dict[str, Any]) -> bool:
     code = pick(record, "status_code", "statusCode", "response.status_code", "response_status", "status")
     if isinstance(code, int):
@@ -52,7 +57,7 @@ def _failed(record: dict[str, Any]) -> bool:
 
 
 def _request(record: dict[str, Any]) -> LoggedRequest:
-    response = opened(pick(record, *_RESPONSES))
+    response = _response(record)
     request = request_of(_body(record), response, pick(record, "model_parameters", "optional_params"))
     request.model = request.model or pick_text(record, "model", "modelId")
     request.usage = request.usage or usage_in(record)

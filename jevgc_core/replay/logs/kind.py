@@ -48,8 +48,14 @@ class LogFile:
         """Count a record that lacks what its kind requires, and go on with the next."""
         try:
             yield
-        except (*MALFORMED, ValueError):
-            self.skipped[UNREADABLE] += 1
+        except (*MALFORMED, ValueError) as error:
+            cause = error if isinstance(error, InputError) else "a field is missing or of the wrong type"
+            self.skip_like(UNREADABLE, f"one in {self.short_name}: {cause}")
+
+    def skip_like(self, what: str, example: str, count: int = 1) -> None:
+        """Count what was left out, and name the first example of it."""
+        known = (phrase for phrase in self.skipped if phrase.startswith(what))
+        self.skipped[next(known, f"{what}, such as {example}")] += count
 
 
 @dataclass

@@ -27,7 +27,10 @@ def _observations(record: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _node(observation: dict[str, Any]) -> TraceNode:
-    name, parent = str(observation.get("id")), pick_text(observation, "parentObservationId", "parent_observation_id")
+    name, parent = (
+        str(observation.get("id") or id(observation)),
+        pick_text(observation, "parentObservationId", "parent_observation_id"),
+    )
     if observation.get("type") == "GENERATION":
         failed = observation.get("level") == "ERROR" and not _usage_of(observation)
         return TraceNode(name, parent, "model", observation, failed)
