@@ -5,7 +5,7 @@
 FOLDER holds `catalog.json` and `cases.jsonl`, as for benchmarks/search.py. A conversation is ten cases drawn at random.
 
 The model is the same script for all. It calls the tools that a case needs, one a step, and then answers. A tool is on
-offer if it is declared, or if a search result in the prompt holds its schema. For one that is not, the model searches:
+offer if it is declared, or if a message in the prompt holds its schema. For one that is not, the model searches:
 first with the words of its name (without a `server__` prefix), then with the start of its description, and then it
 gives that tool up. It searches either when it comes to the tool, or ahead, for all the missing ones in one step.
 
@@ -46,6 +46,7 @@ SYSTEM = "You are a helpful assistant. Use the tools to do what the user asks."
 SEARCH_TOOLS = ("find_tools", "tool_search")
 TURNS, QUERY_WORDS, BUDGET, IDLE_BUDGET = 10, 12, 32_000, 10**8
 ANY_ARGUMENTS = {"type": "object"}
+SCHEMA_START = re.compile(r'^(?:  "name": |\{"name":)"([^"]+)",(?:$|"description":)', re.MULTILINE)
 
 
 class ScriptedModel:
@@ -106,9 +107,9 @@ class ScriptedModel:
 
 
 def _described(messages):
-    """The tools whose schemas LangChain's search has put in the prompt."""
-    texts = (result.text for message in messages for result in message.results)
-    return {name for text in texts for name in re.findall(r'^  "name": "(.+)",$', text, re.MULTILINE)}
+    """The tools whose schemas are in the prompt, as LangChain or jev-gc writes them."""
+    texts = (part.text for message in messages if message.role != "assistant" for part in message.parts)
+    return {name for text in texts for name in SCHEMA_START.findall(text)}
 
 
 def _example(schema):

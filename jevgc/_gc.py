@@ -30,7 +30,7 @@ from jevgc_core.search.catalog import schema_of
 from jevgc_core.settings import load_settings, read_config
 from jevgc_core.spans.inbox import Snapshot
 from jevgc_core.spans.record import SpanRecord
-from jevgc_core.stats import ArchiveStats, Stats
+from jevgc_core.stats import ArchiveStats, Stats, Tally
 from jevgc_core.telemetry import Telemetry
 from jevgc_core.tokens import estimate_tokens
 
@@ -73,9 +73,8 @@ class JevGC:
             raise SettingsError("setting client: must have the methods ask and aask")
         self._telemetry = Telemetry(tracer_provider, meter_provider)
         self.judge = Judge(client or connect(self.settings.jev), self.settings.jev, observer=self._telemetry.on_request)
-        self.collector = Collector(
-            self.settings, token_counter or estimate_tokens, self.judge, clock=clock, summarizer=summarizer
-        )
+        count, tally = token_counter or estimate_tokens, Tally(self._telemetry.on_counts)
+        self.collector = Collector(self.settings, count, self.judge, clock=clock, summarizer=summarizer, tally=tally)
         self.library = Library(self.collector)
         self.collector.observers.append(self._telemetry.on_call)
         self.library.recall_observers.append(self._telemetry.on_recall)

@@ -19,7 +19,7 @@ from jevgc_core.conversation.thread import Thread
 from jevgc_core.errors import InputError, StoreError, StoreFormatError
 from jevgc_core.flows import Flow
 from jevgc_core.jev import Asking, Judge
-from jevgc_core.messages import TokenCounter, lives_in
+from jevgc_core.messages import PLAIN, TokenCounter, lives_in
 from jevgc_core.model_call import ModelCall, View
 from jevgc_core.model_call.marking import place_markers
 from jevgc_core.model_call.reading import Reading, read_call, view_of
@@ -74,10 +74,11 @@ class Collector:
         *,
         clock: Callable[[], float] = time.time,
         summarizer: Summarizer | None = None,
+        tally: Tally | None = None,
     ) -> None:
         self.settings, self.count, self.judge = settings, count, judge
         self.clock, self.summarizer = clock, summarizer
-        self.tally = Tally()
+        self.tally = tally or Tally()
         self.observers: list[Callable[[CallEvent], None]] = []
         self.store = Store(settings.store, settings.archive.max_content_bytes)
         self.threads = ThreadCache(self.store)
@@ -104,8 +105,8 @@ class Collector:
             if call.strict and isinstance(error, InputError):
                 raise
             self.tally.failed("to collect", error)
-            messages = list(call.messages)
-            return View(messages, 0, 0, originals=messages, sources=range(len(messages)))
+            messages, codec = list(call.messages), call.codec or PLAIN
+            return View(messages, 0, 0, originals=messages, sources=range(len(messages)), codec=codec, items=messages)
 
     def _locked(self, call: ModelCall, answers: _Answers | None, wants_summary: bool) -> View | _Questions:
         with self.threads.use(thread_name(call.thread, call.messages, call.codec)) as thread:
@@ -225,7 +226,7 @@ class Collector:
                 marked = [(view.history_index(at), view.codec.holds_text(view.items[at])) for at in places]
                 with self.threads.use(view.receipt.thread) as thread:
                     self.meter.note_markers(thread, view.receipt, marked)
-            return view.with_items(items, end_marker=end_marker)
+            return view.with_items(items, end_marker=end_marker, has_markers=bool(places))
         return view
 
     def last_view(self, call: ModelCall) -> View | None:

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -77,8 +77,11 @@ class Warnings:
 
 
 class Tally:
-    def __init__(self) -> None:
+    """`listener` hears of each addition."""
+
+    def __init__(self, listener: Callable[[Mapping[str, float]], None] | None = None) -> None:
         self.counts: dict[str, Any] = Counter()
+        self._listener = listener
         self._lock = threading.Lock()
         self._warnings = Warnings()
 
@@ -86,6 +89,11 @@ class Tally:
         with self._lock:
             for name, amount in amounts.items():
                 self.counts[name] += amount
+        if self._listener:
+            try:
+                self._listener(amounts)
+            except Exception as error:  # counting this failure would only call the listener again
+                self._warnings.once("listener", "jev-gc failed to report a metric, and carries on: %s", error)
 
     def warn_once(self, message: str) -> None:
         self._warnings.once(message, message)

@@ -1,5 +1,6 @@
 """Spans and metrics about our own work. They hold counts and fixed words, never content."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -39,6 +40,17 @@ class _Instruments:
         self.latency = histogram("jevgc.jev.duration", "s", "A request to Jev, with its retries", _SECOND_BUCKETS)
         self.cost = meter.create_counter("jevgc.jev.cost", "USD", "What Jev has charged")
         self.failures = meter.create_counter("jevgc.jev.failures", "{request}", "Requests that got no usable answer")
+        self.over_budget = meter.create_counter("jevgc.over_budget", "{call}", "Prompts that were over the budget")
+
+        # A bill is an estimate first, and the provider's report may lower it.
+        corrected = meter.create_up_down_counter
+        self.by_stat: dict[str, metrics.Counter | metrics.UpDownCounter] = {
+            "bill_estimate": corrected("jevgc.bill", "{token}", "The input's cost, in tokens at the plain price"),
+            "bill_without_estimate": corrected("jevgc.bill.without", "{token}", "The same, for the whole history"),
+            "usd": corrected("jevgc.cost", "USD", "The input's cost"),
+            "usd_without": corrected("jevgc.cost.without", "USD", "The same, for the whole history"),
+            "failures": meter.create_counter("jevgc.failures", "{failure}", "Failures that the agent was spared"),
+        }
 
 
 @cache
@@ -63,6 +75,8 @@ class Telemetry:
     def on_call(self, event: CallEvent) -> None:
         self._instruments.before.record(event.original_tokens)
         self._instruments.after.record(event.tokens)
+        if event.over_budget:
+            self._instruments.over_budget.add(1)
         if (record := event.collection) is None:
             return
         self._instruments.collections.add(1, {"jevgc.reason": record.reason})
@@ -77,6 +91,10 @@ class Telemetry:
         if not event.thread.startswith(UNNAMED):  # the conventions forbid an id that is made up
             attributes["gen_ai.conversation.id"] = event.thread
         self._tracer.start_span("jevgc.collect", attributes=attributes, start_time=event.started_ns).end()
+
+    def on_counts(self, amounts: Mapping[str, float]) -> None:
+        for name in amounts.keys() & self._instruments.by_stat.keys():
+            self._instruments.by_stat[name].add(amounts[name])
 
     def on_recall(self) -> None:
         self._instruments.recalls.add(1)

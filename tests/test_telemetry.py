@@ -102,3 +102,40 @@ assert len(backend.spans("jevgc.collect")) == backend.total("jevgc.collections")
 
 def test_global_providers_are_followed_even_when_set_later(pytestconfig):
     subprocess.run([sys.executable, "-c", PROGRAM], check=True, cwd=pytestconfig.rootpath, timeout=120)
+
+
+def test_the_bill_follows_the_providers_report(backend):
+    gc = JevGC(3000, model="claude-sonnet-5-5", **backend.providers)
+    views = work(gc, Chat(), logs(30, 12))
+    estimated = backend.total("jevgc.bill")
+    gc.record_usage(views[-1], {"input_tokens": 1, "cache_read_input_tokens": 500})
+    stats = gc.stats()
+    assert backend.total("jevgc.bill") == pytest.approx(stats.bill_estimate)
+    assert stats.bill_estimate < estimated
+    assert backend.total("jevgc.bill.without") == pytest.approx(stats.bill_without_estimate)
+    assert backend.total("jevgc.cost") == pytest.approx(stats.usd)
+    assert backend.total("jevgc.cost.without") == pytest.approx(stats.usd_without)
+
+
+def test_failures_and_calls_over_budget_are_counted(backend):
+    def count(text):
+        if "unlucky" in text:
+            raise RuntimeError("the counter broke")
+        return len(text)
+
+    gc = JevGC(100, token_counter=count, **backend.providers)
+    for text in ("short", "unlucky"):
+        gc.collect([{"role": "user", "content": text}])
+    gc.collect([{"role": "user", "content": "short"}], system="long " * 100)
+    assert backend.total("jevgc.failures") == gc.stats().failures == 1
+    assert backend.total("jevgc.over_budget") == gc.stats().over_budget == 1
+
+
+def test_each_collection_logs_one_line(caplog):
+    caplog.set_level("INFO", "jevgc")
+    views = work(JevGC(3000), Chat(), logs(40, 12))
+    lines = [record.getMessage() for record in caplog.records if record.levelname == "INFO"]
+    assert len(lines) == sum(view.collected for view in views) > 0
+    assert all(
+        f" to {view.tokens}: " in line for line, view in zip(lines, [v for v in views if v.collected], strict=True)
+    )

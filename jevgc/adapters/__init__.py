@@ -3,15 +3,18 @@
 from jevgc._gc import system_text
 from jevgc._library import ToolAnswer
 from jevgc.adapters.adapter import Adapter, Prepared, SelectTools, Skills
+from jevgc.adapters.classes import class_names
 from jevgc_core.billing import seconds_of
 from jevgc_core.errors import needs_extra
 from jevgc_core.flows import Flow, Wait, arun, run
 from jevgc_core.model_call import Marking, ModelCall
 from jevgc_core.model_call.marking import MOST_MARKERS
+from jevgc_core.search.call_tool import CALL_TOOL_SPEC
 from jevgc_core.search.catalog import label_of, read_items, schema_of
 from jevgc_core.search.recent import Recent
 
 __all__ = [
+    "CALL_TOOL_SPEC",
     "MOST_MARKERS",
     "Adapter",
     "Flow",
@@ -24,6 +27,7 @@ __all__ = [
     "ToolAnswer",
     "Wait",
     "arun",
+    "class_names",
     "label_of",
     "needs_extra",
     "read_items",

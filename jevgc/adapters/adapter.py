@@ -3,18 +3,22 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 from jevgc._gc import JevGC
 from jevgc._library import ToolAnswer
 from jevgc.adapters.refusals import is_about_markers, is_overflow, is_stale_thinking
+from jevgc.adapters.tool_choice import Addition, ToolChoice, ToolChooser, with_messages_for
 from jevgc_core.conversation.opening import thread_name
 from jevgc_core.errors import SettingsError
 from jevgc_core.flows import Flow
 from jevgc_core.messages import Edit, codec_of
 from jevgc_core.model_call import ModelCall, View
 from jevgc_core.rendering.summary import Summarizer
+from jevgc_core.search.call_tool import CALL_TOOL, explain_failure, unwrapped
 from jevgc_core.search.engine import JevSearch
 from jevgc_core.search.find_tools import FIND_TOOLS, FIND_TOOLS_SPEC, finding
 from jevgc_core.search.selection import ToolSelector
@@ -38,6 +42,7 @@ class Prepared:
     call: ModelCall
     """The call as it was collected."""
     overflows: int = 0
+    choice: ToolChoice = field(default=ToolChoice(()))
 
     @property
     def messages(self) -> list[Any]:
@@ -77,46 +82,54 @@ class Adapter:
         self._refusing_markers: set[str | None] = set()
         """The models whose requests were refused with our markers, as when later middleware adds too many."""
         self.recall_name = self.gc.settings.recall_tool_name
+        count = self.gc.collector.count
+        self._chooser = ToolChooser(self.selector, self.recall_name, schemas, count) if self.selector else None
         self.tools: list[dict[str, Any]] = [self.gc.recall_tool["function"]]
         """The tools to give the agent, each with `name`, `description` and `parameters`. `answer` runs them."""
         self.tools += [FIND_TOOLS_SPEC] if self.selector else []
         self.tools += [LOAD_SKILL_SPEC] if self._skills else []
 
     def prepare(self, call: ModelCall) -> Flow[Prepared]:
-        """Choose the tools, and collect. A collection loses the prompt cache anyway, so idle tools go with it."""
+        """Give what to send: the tools, and the collected messages with their cache markers."""
+        return self._ready((yield from self.collect(call)))
+
+    def collect(self, call: ModelCall) -> Flow[Prepared]:
+        """Do the part of `prepare` whose messages may be kept, as in a graph's state. `resume` does the rest."""
         hinted = self._hinted(call)
-        prepared = yield from self._collect(hinted, (yield from self.choose_tools(call)))
-        if self.selector and prepared.view.collected:
-            fewer = yield from self.choose_tools(call, cache_lost=True)
-            if list(map(id, fewer)) != list(map(id, prepared.tools)):
-                prepared = yield from self._collect(replace(hinted, instead_of=prepared.view), fewer)
-        return self._marked(prepared)
+        prepared = yield from self._collect(hinted, (yield from self._choose(call)))
+        if self._chooser:
+            with self.sparing("to choose tools"):
+                fewer = yield from self._chooser.choose_again(call, prepared.choice, prepared.view)
+                if fewer.rewrites(prepared.choice):
+                    return (yield from self._collect(replace(hinted, instead_of=prepared.view), fewer))
+                return replace(prepared, choice=fewer)
+        return prepared
 
     def resume(self, call: ModelCall, messages: list[Any]) -> Flow[Prepared]:
-        """Take up a call that was prepared elsewhere, as by an earlier node of a graph, with the messages to send."""
-        tools = yield from self.choose_tools(call)
-        call = replace(self._hinted(call), tools=[*self._schemas(tools), *call.other_schemas])
-        view = self.gc.collector.last_view(call) or View([], 0, 0)
-        return self._marked(Prepared(replace(view, messages=messages, items=messages), tools, call))
+        """Take up a call that was collected elsewhere, as by an earlier node of a graph, with the messages to send."""
+        choice = yield from self._choose(call)
+        call = self._declaring(self._hinted(call), choice)
+        view = self.gc.collector.last_view(call) or View([], 0, 0, codec=call.codec or codec_of(messages))
+        return self._ready(Prepared(replace(view, messages=messages, items=messages), choice.tools, call, 0, choice))
 
     def retry(self, refused: Prepared, error: Exception) -> Flow[Prepared]:
         """Prepare another try after the provider's refusal, or raise `error` if collecting cannot help.
 
-        The collector remembers the remedy, so later calls do not fail in the same way.
+        The remedy is remembered, so later calls do not fail in the same way.
         """
-        call, overflows = replace(refused.call, instead_of=refused.view), refused.overflows
+        call = replace(refused.call, instead_of=refused.view, refused_as_too_long=False, cache_lost=False)
+        overflows = refused.overflows
         if is_overflow(error) and overflows < MAX_OVERFLOW_RETRIES:
-            call, overflows = replace(call, refused_as_too_long=True), overflows + 1
+            call.refused_as_too_long, overflows = True, overflows + 1
         elif is_stale_thinking(error) and not call.refused_for_thinking:
-            call = replace(call, refused_as_too_long=False, refused_for_thinking=True)
-        elif is_about_markers(error) and refused.view.spots and call.marking:
+            call.refused_for_thinking = True
+        elif is_about_markers(error) and refused.view.has_markers:
             self._refusing_markers.add(call.model)
-            self.gc.collector.tally.warn_once(f"jev-gc places no more cache markers for {call.model}: {error}")
-            call = replace(call, refused_as_too_long=False)
+            self.gc.collector.tally.warn_once(f"{call.model} refused jev-gc's cache markers, and gets no more of them.")
         else:
             raise error
         view = yield from self.gc.collector.collect(call, self._summarizer)
-        again = self._marked(Prepared(view, refused.tools, call, overflows))
+        again = self._ready(replace(refused, view=view, call=call, overflows=overflows))
         if not view.receipt or (again.messages, again.view.end_marker) == (refused.messages, refused.view.end_marker):
             raise error
         return again
@@ -147,6 +160,8 @@ class Adapter:
             return ToolAnswer(
                 (yield from search.judge.answering(finding(search, arguments.get("query"), self.selector.top_k)))
             )
+        if name == CALL_TOOL and self.selector:
+            return ToolAnswer(explain_failure(arguments))
         if name == LOAD_SKILL and self._skills:
             return ToolAnswer(self._skills.load_skill(arguments.get("name", "")))
         call = self._hinted(call)
@@ -154,33 +169,51 @@ class Adapter:
             thread_name(call.thread, call.messages, call.codec), arguments, call, with_images=images
         )
 
+    def real_calls(self, prepared: Prepared, replies: Sequence[Any]) -> Sequence[Any]:
+        """Give the model's replies with each call of `call_tool` turned into the call that it stands for."""
+        selection = prepared.choice.selection
+        if selection and prepared.call.runs_call_tool:
+            codec = prepared.call.codec or codec_of(replies)
+            return codec.with_calls(replies, partial(unwrapped, offered=selection.on_offer))
+        return replies
+
     def choose_tools(self, call: ModelCall, *, cache_lost: bool = False) -> Flow[Sequence[Any]]:
         """Give the tools to declare. `prepare` does this by itself."""
-        if not self.selector:
-            return call.tools
-        history = (call.codec or codec_of(call.messages)).unpack(call.messages)
-        # Subgraphs and subagents share their parent's thread, so the first words tell them apart.
-        conversation = call.thread and (call.thread, thread_name(None, history, call.codec))
-        keep = [self.recall_name, *call.forced_tools]
-        selecting = self.selector.selecting(history, call.tools, conversation, keep, cache_lost)
-        return (yield from self.selector.search.judge.answering(selecting)).tools
+        return (yield from self._choose(call, cache_lost)).tools
 
     def sparing(self, doing: str) -> AbstractContextManager[None]:
         """Count and log whatever fails inside, and let the agent go on."""
         return self.gc.collector.tally.sparing(doing)
 
-    def _collect(self, call: ModelCall, tools: Sequence[Any]) -> Flow[Prepared]:
-        schemas: Sequence[Any] = ()
-        with self.sparing("to read the tools"):
-            schemas = [*self._schemas(tools), *call.other_schemas]
-        call = replace(call, tools=schemas)
-        return Prepared((yield from self.gc.collector.collect(call, self._summarizer)), tools, call)
+    def _choose(self, call: ModelCall, cache_lost: bool = False) -> Flow[ToolChoice]:
+        if self._chooser:
+            with self.sparing("to choose tools"):
+                return (yield from self._chooser.choose(call, drop_idle=cache_lost, declare_anew=cache_lost))
+        return ToolChoice(call.tools)
 
-    def _marked(self, prepared: Prepared) -> Prepared:
-        call = prepared.call
-        if call.model in self._refusing_markers:
-            call = replace(call, marking=None)
-        return Prepared(self.gc.collector.mark(prepared.view, call), prepared.tools, call, prepared.overflows)
+    def _collect(self, call: ModelCall, choice: ToolChoice) -> Flow[Prepared]:
+        call = self._declaring(call, choice)
+        return Prepared((yield from self.gc.collector.collect(call, self._summarizer)), choice.tools, call, 0, choice)
+
+    def _declaring(self, call: ModelCall, choice: ToolChoice) -> ModelCall:
+        """Give the call as the collector counts it, with the schemas of the chosen tools."""
+        call = copy(call)
+        call.tools, call.added_tokens, call.cache_lost = (), choice.added_tokens, choice.drops_additions
+        with self.sparing("to read the tools"):
+            call.tools = [*self._schemas(choice.tools), *call.other_schemas]
+        return call
+
+    def _ready(self, prepared: Prepared) -> Prepared:
+        """Add what is for this request alone: the tools that are not declared, and the cache markers."""
+        view, call = prepared.view, prepared.call
+        additions: Sequence[Addition] = ()
+        if self._chooser:
+            with self.sparing("to add tools"):
+                view, additions = self._chooser.add(prepared.choice, view, call)
+        if call.model not in self._refusing_markers:
+            view = self.gc.collector.mark(view, call)
+        view = with_messages_for(additions, view, call)
+        return prepared if view is prepared.view else replace(prepared, view=view)
 
     def _hinted(self, call: ModelCall) -> ModelCall:
         """Add a line after each user message that a skill fits."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from jevgc.adapters.classes import class_names
+
 _OVERFLOW_TYPES = frozenset({"ContextOverflowError", "ContextWindowOverflowException"})
 _OVERFLOW_WORDS = (
     "context_length_exceeded",
@@ -26,7 +28,7 @@ _MAX_CAUSES = 5
 def is_overflow(error: BaseException) -> bool:
     """The frameworks' own exception types miss some providers, so their wording counts too."""
     return any(
-        _OVERFLOW_TYPES.intersection(kind.__name__ for kind in type(cause).__mro__)
+        _OVERFLOW_TYPES & class_names(cause)
         or getattr(cause, "status_code", None) == _TOO_LARGE
         or any(words in f"{getattr(cause, 'code', '')} {cause}".lower() for words in _OVERFLOW_WORDS)
         for cause in _causes(error)

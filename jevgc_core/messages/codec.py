@@ -1,11 +1,11 @@
 """What the core needs from a message format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jevgc_core.messages.markers import Marker
-from jevgc_core.messages.model import Edit, Message, Role
+from jevgc_core.messages.model import Edit, Message, NamedCall, Role
 
 _PLAIN_ROLES: dict[str, Role] = {"assistant": "assistant", "ai": "assistant", "tool": "tool", "system": "system"}
 
@@ -66,6 +66,12 @@ class Codec(ABC):
     def marker_lives(self, raw: Any) -> list[str]:
         """Give the `ttl` of each cache marker that the message holds."""
         return []
+
+    def with_calls(self, raws: Sequence[Any], change: Callable[[NamedCall], NamedCall]) -> list[Any]:
+        """Give the messages with `change` applied to each call. Only an adapter that runs `call_tool` needs it."""
+        if any(self.read(raw).calls for raw in raws):
+            raise NotImplementedError(f"{type(self).__name__} cannot rewrite calls")
+        return list(raws)
 
     def unpack(self, raws: Sequence[Any]) -> Sequence[Any]:
         """Give the history as items that are read one by one, where a raw message carries several."""

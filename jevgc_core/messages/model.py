@@ -6,7 +6,7 @@ A message is a list of typed parts. Each part has a `text`, a `ref` and a `size`
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from jevgc_core.messages.refs import encode, ref_of
 
@@ -192,6 +192,13 @@ class Message:
             fields += (result.call_id, result.text, result.fingerprint, result.given_ref or "", "!" * result.failed)
         sizes = str([len(calls), *map(len, fields)])
         return sha256(prefix + encode(sizes + "".join(fields))).digest()[:16]
+
+
+class NamedCall(NamedTuple):
+    """A call as a framework holds it, with its arguments parsed."""
+
+    name: str
+    arguments: Any
 
 
 @dataclass(slots=True)

@@ -1,6 +1,6 @@
 """The codec for dicts, and for SDK objects that are shaped like them. It picks a format for each message."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jevgc_core.errors import InputError
@@ -8,7 +8,7 @@ from jevgc_core.messages.codec import Codec
 from jevgc_core.messages.format import MALFORMED, Format
 from jevgc_core.messages.formats import FORMATS
 from jevgc_core.messages.markers import Marker, lives_in
-from jevgc_core.messages.model import Edit, Message
+from jevgc_core.messages.model import Edit, Message, NamedCall
 from jevgc_core.messages.raw import dig, fields_of, shape_of
 
 
@@ -40,6 +40,9 @@ class PlainCodec(Codec):
 
     def marker_lives(self, raw: Any) -> list[str]:
         return lives_in(dig(raw, "content") or dig(raw, "output"))
+
+    def with_calls(self, raws: Sequence[Any], change: Callable[[NamedCall], NamedCall]) -> list[Any]:
+        return [_format_of(raw).with_calls([raw], change)[0] for raw in raws]
 
     def dump(self, raw: Any) -> Any:
         return _format_of(raw).dump(raw)

@@ -1,6 +1,6 @@
 """What goes into one model call, and what comes out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,8 +25,12 @@ class ModelCall:
     """The names of the tools that this call must declare."""
     other_schemas: Sequence[Any] = ()
     """Schemas that take room without being among the tools, such as that of a structured output."""
-    added_texts: Sequence[str] = ()
-    """Texts that the adapter adds to the view's messages, and that take room too."""
+    runs_call_tool: bool = False
+    """Whether the adapter passes each reply through `Adapter.real_calls`. Choosing tools then keeps the cache."""
+    tools_message: Callable[[Sequence[Mapping[str, Any]]], Any] | None = None
+    """Makes the provider's own message for adding tools in mid-conversation, if it has one. It beats `call_tool`."""
+    added_tokens: int = 0
+    """What the adapter adds to the view's messages."""
     offers_recall: bool | None = None
     """Whether stubs may name the recall tool. By default they do if it is among `tools`."""
 
@@ -82,6 +86,8 @@ class View:
     """Whether little of the prompt can be read from the cache, so that changing the tools costs no more."""
     end_marker: Marker | None = field(default=None, repr=False, compare=False)
     """For the request's own field, if `Marking.by_field` is set."""
+    has_markers: bool = field(default=False, repr=False, compare=False)
+    """Whether jev-gc has placed any."""
     spots: Sequence[Spot] = field(default=(), repr=False, compare=False)
     codec: Codec = field(default=PLAIN, repr=False, compare=False)
     items: Sequence[Any] = field(default=(), repr=False, compare=False)

@@ -64,7 +64,7 @@ class Spot(NamedTuple):
 class Marked(NamedTuple):
     messages: list[Any]
     places: list[int]
-    """The messages that were given a marker."""
+    """The messages that were given a marker, themselves or by `end_marker`."""
     end_marker: Marker | None
 
 
@@ -122,6 +122,7 @@ def place_markers(
         is_spare = marking.by_field and spot.purpose in (Purpose.END, Purpose.SYSTEM)
         if is_spare and spot.purpose is Purpose.END:
             end_marker = Marker(kind, _life_at(len(messages), lives, marking, tariff))
+            places.append(len(messages) - 1)
             continue
         for at in _candidates(spot, start, len(messages)) if free > 0 or is_spare else ():
             if at in lives or at in places:

@@ -38,12 +38,13 @@ def read_call(
     metered = MeteredCall(thread, opened, _tariff(call, opened, settings), now)
     note_thinking(thread, layout)
     opening, closing = ([history.codec.read(raw).text for raw in raws] for raws in (opened.before, opened.after))
-    preamble = preambles.measure(history, [call.system, *opening], [*closing, *call.added_texts], call.tools)
+    preamble = preambles.measure(history, [call.system, *opening], closing, call.tools)
+    overhead = preamble.tokens + call.added_tokens
 
     budget = int((call.budget or settings.budget_tokens or default_budget(metered.tariff)) / metered.safe_scale)
     budget = min(budget, layout.collection.ceiling or budget)
     if call.refused_as_too_long:
-        budget = int(min(budget, preamble.tokens + layout.total()) * AFTER_REFUSAL)
+        budget = int(min(budget, overhead + layout.total()) * AFTER_REFUSAL)
     layout.budget = budget
 
     offers_recall = call.offers_recall
@@ -55,7 +56,7 @@ def read_call(
         settings=settings,
         tariff=metered.observed_tariff,
         budget=budget,
-        overhead=preamble.tokens,
+        overhead=overhead,
         memo=thread.memo,
         recall_tool=settings.recall_tool_name if offers_recall else None,
         pins=thread.pins,

@@ -6,12 +6,13 @@ Hiding saves tokens and is not access control.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
 from jevgc_core.jev import Asking
 from jevgc_core.messages import Message, codec_of, read_messages
+from jevgc_core.search.call_tool import CALL_TOOL
 from jevgc_core.search.catalog import label_of
 from jevgc_core.search.engine import JevSearch, check_top_k
 from jevgc_core.search.find_tools import FIND_TOOLS, tools_in_use
@@ -22,13 +23,13 @@ from jevgc_core.search.results import SearchResult
 from jevgc_core.search.skill_library import LOAD_SKILL
 from jevgc_core.stats import Warnings
 
-NEVER_HIDDEN = frozenset({"recall", FIND_TOOLS, LOAD_SKILL})
+NEVER_HIDDEN = frozenset({"recall", FIND_TOOLS, CALL_TOOL, LOAD_SKILL})
 _HAND_OFFS = ("transfer_to_", "transfer_back_to_", "handoff_to_")
 _USER_DEFINED = (None, "function", "custom")
 _TURNS_IN_USE = 3
 _PICKS_WORTH_A_REWRITE = 2
-_IDLE_WORTH_DROPPING = 10  # fewer save little, and some providers still have the unchanged start of the list cached
-_REMEMBERED_STATES, _REMEMBERED_CATALOGS = 10_000, 16
+IDLE_WORTH_DROPPING = 10  # fewer save little, and some providers still have the unchanged start of the list cached
+REMEMBERED_STATES, _REMEMBERED_CATALOGS = 10_000, 16
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class Selection:
     """Whether the list differs from the one before in this conversation, so that the prompt cache is lost."""
     result: SearchResult | None = None
     """The search, on the call that made one."""
+    on_offer: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """Every tool that has a name, active or not."""
+    required: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    """The active tools that this call may not hide."""
+    keys: Sequence[Hashable] = field(default=(), repr=False, compare=False)
+    """What the conversation is known by now, and then what it may have been known by before."""
 
 
 class _Offer(NamedTuple):
@@ -65,7 +72,7 @@ class ToolSelector:
         check_top_k(top_k)
         self.search, self.top_k = search or JevSearch(), top_k
         self._always = NEVER_HIDDEN | _names(always_active)
-        self._states: Recent[_State] = Recent(_REMEMBERED_STATES)
+        self._states: Recent[_State] = Recent(REMEMBERED_STATES)
         self._searches: Recent[JevSearch] = Recent(_REMEMBERED_CATALOGS)
         self._prefixes, self._warnings = Prefixes(), Warnings()
 
@@ -151,7 +158,7 @@ class ToolSelector:
         fixed = [name for name in offered if name in keep or name not in offer.hideable]
         staying, needed = list(state.active), {*fixed, *wanted, *state.picks}.union(*used)
         grows = not (offered.keys() & {*fixed, *wanted}).issubset(staying)
-        if cache_lost or (grows and len(set(staying) - needed) >= _IDLE_WORTH_DROPPING):
+        if cache_lost or (grows and len(set(staying) - needed) >= IDLE_WORTH_DROPPING):
             wanted += state.picks
             staying = [name for name in staying if name in needed]
         active = [name for name in dict.fromkeys([*staying, *fixed, *wanted]) if name in offered]
@@ -160,7 +167,8 @@ class ToolSelector:
 
         self._states.put(keys[0], replace(state, active=tuple(active), used=used))
         chosen = [offered[name] for name in active] + offer.nameless
-        return Selection(active, chosen, before is not None and tuple(active) != before.active, result)
+        changed = before is not None and tuple(active) != before.active
+        return Selection(active, chosen, changed, result, offered, frozenset(fixed), keys)
 
     def _or_default(self, tools: Sequence[Any] | None) -> Sequence[Any]:
         return [item.original for item in self.search.items] if tools is None else tools

@@ -17,7 +17,7 @@ from langgraph.types import Overwrite
 from pydantic import BaseModel
 
 from jevgc import InputError, JevGC, SettingsError
-from jevgc_langgraph import JevContextNode, carried
+from jevgc_langgraph import JevContextNode, carried, channels
 from tests.history_faults import page, read
 from tests.langgraph.helpers import (
     CONFIG,
@@ -154,6 +154,14 @@ def test_a_view_key_leaves_the_transcript_alone_under_any_reducer(gc):
     assert output["messages"] == given
     assert len(output["llm_input_messages"]) < 30
     assert [m.text for m in output["llm_input_messages"] if m.type != "tool" and m.text] == ["Be brief.", "go", "ok"]
+
+
+def test_langgraph_still_binds_its_private_state_reader_to_the_channels():
+    """Without them, the node's checks of the state would be skipped in silence."""
+    seen = []
+    graph = StateGraph(ViewState).add_node("look", lambda state, config: seen.append(channels.channels_of(config)))
+    graph.add_edge(START, "look").compile().invoke({"messages": []})
+    assert {"messages", "llm_input_messages"} <= seen[0].keys()
 
 
 def test_the_view_is_written_on_every_call(gc):

@@ -15,6 +15,7 @@ from jevgc_langgraph import JevContextNode, JevMiddleware
 from tests.fake_jev import FakeJev
 from tests.history_faults import call, plan, read, reads
 from tests.langgraph.helpers import CONFIG, ask, config, loop, reader, results, text_of
+from tests.providers.agents import within_reach
 from tests.providers.anthropic import AnthropicServer
 from tests.providers.base import Reply
 from tests.providers.clients import langchain_anthropic
@@ -36,7 +37,7 @@ TOOLS = [
         for name, text in DESCRIPTIONS.items()
     ),
 ]
-FIXED = {"recall", "find_tools", "transfer_to_billing"}
+FIXED = {"recall", "find_tools", "call_tool", "transfer_to_billing"}
 
 
 @pytest.fixture(autouse=True)
@@ -57,15 +58,15 @@ def write_skill(folder, name, description, body):
     (folder / f"{name}.md").write_text(f"---\nname: {name}\ndescription: {description}\n---\n{body}")
 
 
-def test_the_list_is_short_keeps_its_order_and_grows_only_when_needed(gc, build):
+def test_the_list_is_short_and_stays_as_it_is(gc, build):
     model = reader()
     graph = build(gc, model, TOOLS, checkpointer=InMemorySaver(), select_tools=1)
     for text in ("What is the weather forecast in Oslo?", "ok, do it", "Now refund my order"):
         ask(graph, text)
     first, second, third = model.offers
     assert set(first) == {*FIXED, "get_forecast"}
-    assert second == first
-    assert third == [*first, "refund_order"]
+    assert first == second == third
+    assert ['"refund_order"' in text_of(prompt) for prompt in model.prompts] == [False, False, True]
     asyncio.run(graph.ainvoke({"messages": [("user", "Play a song")]}, config("other")))
     assert set(model.offers[-1]) == {*FIXED, "play_music"}
 
@@ -87,8 +88,8 @@ def test_what_find_tools_finds_is_offered_next_and_thinking_survives_the_change(
     with AnthropicServer(script) as server:
         ask(build(gc, langchain_anthropic(server), TOOLS, select_tools=1), "What is the weather forecast?")
     assert server.refusals == []
-    assert ["send_email" in request.tools for request in server.accepted] == [False] + [True] * 14
-    assert "read" not in server.accepted[2].tools  # hidden, and still run when called
+    assert ["send_email" in within_reach(request) for request in server.accepted] == [False] + [True] * 14
+    assert "read" not in within_reach(server.accepted[2])  # hidden, and still run when called
     assert "crate C0x0" in server.accepted[3].text
 
 
@@ -121,8 +122,12 @@ def test_a_model_node_of_the_users_own_binds_the_active_tools(gc):
     def call_model(state):
         return {"messages": model.bind_tools(node.active_tools(state)).invoke(state["messages"])}
 
-    ask(loop(node, model_node=call_model), "Play a song", CONFIG)
-    assert set(model.offers[0]) == {*FIXED, "play_music"}
+    graph = loop(node, model_node=call_model, checkpointer=InMemorySaver())
+    for text in ("Play a song", "Book a flight"):
+        ask(graph, text, CONFIG)
+    assert set(model.offers[0]) == {*FIXED, "play_music"} - {"call_tool"}
+    assert model.offers[1] == [*model.offers[0], "book_flight"]
+    assert model.prompts[1][-1].content == "Book a flight"
 
 
 def test_a_hint_stays_put_and_a_loaded_skill_outlasts_collections(gc, build, skills):

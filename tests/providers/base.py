@@ -39,6 +39,7 @@ class Reply:
     calls: tuple[Call, ...] | list[Call] = ()
     thinks: bool = True  # false makes a thinking model skip its thinking on this step
     blocks: tuple[dict, ...] | list[dict] = ()  # the provider's own blocks or items, sent before the text and calls
+    passes: int = 1  # how often the model read the prompt, which it does again after each of the server's tools
 
 
 @dataclass
@@ -50,6 +51,7 @@ class Request:
     body: dict
     tools: dict = field(default_factory=dict)  # name -> definition
     unloaded: set[str] = field(default_factory=set)  # the deferred tools that nothing in the prompt loads
+    added: dict = field(default_factory=dict)  # name -> definition, for tools that a message of the prompt defines
     messages: list[Message] = field(default_factory=list)
     size: int = 0  # of the body, in bytes
     started: float = 0  # by the server's clock
@@ -252,7 +254,8 @@ class Server:
             cached = read if read >= self.min_cache_tokens else 0, 0, 0
         thinking = self.thought_tokens if reply.thinks else 0
         output = thinking + self.count(reply.text) + sum(self.count(call_text(call)) for call in reply.calls)
-        request.billed = Billed(request.tokens, *cached, output, thinking)
+        again = (reply.passes - 1) * request.tokens
+        request.billed = Billed(request.tokens + again, cached[0] + again, *cached[1:], output, thinking)
         request.ideal = Billed(request.tokens, *ideal, output, thinking)
 
     def _check_pairing(self, messages):

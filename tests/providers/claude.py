@@ -11,6 +11,7 @@ from tests.providers.claude_blocks import SERVER_CALLS, references, since_compac
 from tests.providers.content import count_media
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
+INLINE_TOOLS_BETA = "inline-tools-2026-09-15"
 LOOK_BACK = 20
 
 
@@ -34,6 +35,8 @@ class ClaudeServer(Server):
         for block in blocks:
             if block.role == "tools":
                 request.tools[block.data.get("name") or block.data["type"]] = block.data
+            elif definition := _defined_by(block):
+                request.added[definition["name"]] = definition
             elif block.kind == "tool_result":
                 messages.append(Message("tool", block.text, call_id=block.data["tool_use_id"]))
             elif not block.cleared:
@@ -59,6 +62,9 @@ class ClaudeServer(Server):
         claude_blocks.check_filled(sent)
         claude_blocks.check_deferred_tools(blocks)
         claude_blocks.check_citations(sent, blocks)
+        no_beta = "tool_addition: a tool_definition needs the inline tools beta"
+        require(not request.added or INLINE_TOOLS_BETA in self.settings(request)["betas"], "beta", no_beta)
+        require(not request.added.keys() & request.tools.keys(), "deferred", "Tool names must be unique.")
         self._check_thinking(request, blocks)
 
     def segments(self, request):
@@ -117,7 +123,7 @@ class ClaudeServer(Server):
         content = [block.role, block.data]
         if block.kind in claude_blocks.THINKING:
             return Segment(content, self.thought_tokens)
-        if block.role == "tools":
+        if block.role == "tools" or _defined_by(block):
             return self.segment(content, json.dumps(block.data))
         if block.kind in ("tool_use", *SERVER_CALLS):
             return self.segment(content, block.data["name"] + json.dumps(block.data["input"]))
@@ -152,6 +158,10 @@ class ClaudeServer(Server):
                 )
                 require(on_mismatch == "drop_block", "binding", mismatch)
                 request.dropped_thinking.append(block.path)
+
+
+def _defined_by(block):
+    return block.data["tool"].get("definition") if block.kind == "tool_addition" else None
 
 
 def _message_settings(settings):

@@ -39,7 +39,9 @@ class OpenAIResponsesServer(OpenAIServer):
         messages = request.messages
         for item in _items(request):
             role = _role(item)
-            if role == "tool":
+            if item["type"] == "additional_tools" and role == "system":
+                request.added.update((tool["name"], tool) for tool in _flat(item["tools"]))
+            elif role == "tool":
                 messages.append(Message("tool", readable(item.get("output")), call_id=_call_id(item)))
             elif role != "assistant":
                 messages.append(Message(role, text_of(item.get("content"))))

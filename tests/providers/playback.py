@@ -92,6 +92,7 @@ def play(run, client, settings=None, **server_options):
         return run.replies[number]
 
     name = CLAUDE if issubclass(client.serve, clients.AnthropicServer | clients.BedrockServer) else GPT
+    name = f"us.anthropic.{name}" if client is clients.STRANDS_BEDROCK else name
     tool_names = sorted({call.name for reply in run.replies for call in reply.calls})
     with (
         JevGC(store="sqlite://", clock=clock, **settings or {}) as gc,
@@ -135,7 +136,7 @@ def _on_strands(run, gc, client, server, name, tool_names):
 
     specs = [{"name": each, "description": each, "inputSchema": {"json": ANY_ARGUMENTS}} for each in tool_names]
     tools = [PythonAgentTool(spec["name"], spec, recorded) for spec in specs]
-    model = client.model(server, model_id=f"us.anthropic.{name}" if client is clients.STRANDS_BEDROCK else name)
+    model = client.model(server, model_id=name)
     agent = Agent(model=model, tools=tools, system_prompt=run.system, hooks=[JevHooks(gc)], callback_handler=None)
     for text in run.requests:
         agent(text)

@@ -8,12 +8,13 @@ from strands.middleware import InvokeModelStage
 from jevgc import ToolSelector
 from jevgc_strands import JevHooks
 from tests.history_faults import TASK, call, plan, reads, rewrites
+from tests.providers.agents import within_reach
 from tests.providers.base import Call, Reply
 from tests.providers.clients import STRANDS, STRANDS_OPENAI
 from tests.search.helpers import DESCRIPTIONS
 from tests.strands.helpers import READ, rig
 
-OURS = {"recall", "find_tools"}
+OURS = {"recall", "find_tools", "call_tool"}
 WEATHER = "What is the weather forecast for Oslo?"
 REFUND = "Please handle the customs refund claim for this parcel."
 
@@ -36,17 +37,16 @@ def selecting(run, select_tools=2, tools=(), **options):
 
 
 @pytest.mark.parametrize("client", STRANDS, ids=str)
-def test_the_list_keeps_its_order_and_grows_only_when_needed(client):
+def test_the_list_is_short_and_stays_as_it_is(client):
     with rig(plan(call("get_forecast"), Reply("Shall I look again?")), client, budget=50_000) as run:
         agent = selecting(run)
         for text in (WEATHER, "ok, do it", "Send an email message to Ann about the outcome."):
             agent(text)
-    first, *same, last = (list(request.tools) for request in run.sent)
+    first, *later = (list(request.tools) for request in run.sent)
     assert {*OURS, "get_forecast"} <= set(first)
-    assert len(first) <= 4
-    assert same == [first, first]
-    assert last[: len(first)] == first
-    assert "send_email" in last
+    assert len(first) <= 5
+    assert later == [first] * 3
+    assert ["send_email" in within_reach(request) for request in run.sent] == [False, False, False, True]
 
 
 def test_a_found_tool_becomes_active_and_survives_collections():
@@ -54,7 +54,7 @@ def test_a_found_tool_becomes_active_and_survives_collections():
     with rig(script) as run:
         selecting(run)(WEATHER)
     assert "translate_text" not in run.sent[0].tools
-    assert all({*OURS, "translate_text"} <= set(request.tools) for request in run.sent[1:])
+    assert all({*OURS, "translate_text"} <= within_reach(request) for request in run.sent[1:])
     assert run.gc.stats().collections
     assert run.sent[-1].texts("tool")[-1] == "translate_text ran"
 
@@ -85,8 +85,8 @@ def test_a_hidden_tool_runs_but_one_that_the_application_removed_is_not_found():
         agent = selecting(run)
         agent.add_middleware(InvokeModelStage.Input, forbid)
         agent(WEATHER)
-    assert run.sent[1].texts("tool") == ["play_song ran"]
-    assert "play_song" in run.sent[1].tools
+    assert run.sent[1].texts("tool")[0].startswith("play_song ran")
+    assert "play_song" in within_reach(run.sent[1])
     assert "refund_payment" not in run.sent[-1].tools
     assert "refund_payment" not in run.sent[-1].text
 

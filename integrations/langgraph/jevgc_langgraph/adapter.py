@@ -9,7 +9,20 @@ from langchain_core.messages import BaseMessage
 from langchain_core.tools import BaseTool, StructuredTool
 
 from jevgc import InputError, JevGC, SettingsError
-from jevgc.adapters import Adapter, Flow, ModelCall, Prepared, Recent, SelectTools, Skills, ToolAnswer, arun, run
+from jevgc.adapters import (
+    CALL_TOOL_SPEC,
+    Adapter,
+    Flow,
+    ModelCall,
+    Prepared,
+    Recent,
+    SelectTools,
+    Skills,
+    ToolAnswer,
+    arun,
+    label_of,
+    run,
+)
 from jevgc_langgraph.codec import CODEC
 from jevgc_langgraph.models import Schemas, summarizer_of
 
@@ -26,14 +39,16 @@ class GraphAdapter(Adapter):
         super().__init__(gc, select_tools=select_tools, skills=skills, **options)
         self.messages_key = messages_key
         self.own_tools = [self._as_tool(spec) for spec in self.tools]
+        self.call_tool = self._as_tool(CALL_TOOL_SPEC) if self.selector else None
+        """It runs only if the model names no tool on offer. Any other call of it becomes that tool's."""
         self._offered: Recent[Sequence[Any]] = Recent(_REMEMBERED_CONVERSATIONS)
 
     def with_own(self, tools: Sequence[Any]) -> Sequence[Any]:
         """Add those of our tools that are missing. A user's tool under one of our names is refused."""
-        by_name = {tool.get("name") if type(tool) is dict else getattr(tool, "name", None): tool for tool in tools}
+        by_name = {_name(tool): tool for tool in tools}
         for own in self.own_tools:
             found = by_name.get(own.name, own)
-            if found is not own and not _OURS.items() <= (getattr(found, "metadata", None) or {}).items():
+            if found is not own and not _is_ours(found):
                 hint = ', or pass JevGC(recall_tool_name="recall_context")' if own.name == self.recall_name else ""
                 raise SettingsError(f"Your tool {own.name!r} has the name of one of jev-gc's. Rename yours{hint}.")
         missing = [own for own in self.own_tools if own.name not in by_name]
@@ -46,11 +61,17 @@ class GraphAdapter(Adapter):
             raise InputError(f"The state has no list of messages under {key!r}. Name the right key with messages_key=.")
         return messages
 
-    def choose_tools(self, call: ModelCall, *, cache_lost: bool = False) -> Flow[Sequence[Any]]:
-        """Note what is on offer too, since `find_tools` must not find a tool that middleware has removed."""
-        if self.selector:
-            self._offered.put(_conversation(call.thread, CODEC.unpack(call.messages)), call.tools)
-        return super().choose_tools(call, cache_lost=cache_lost)
+    def offer(self, call: ModelCall, *, through_call_tool: bool) -> None:
+        """Put `call_tool` among a call's tools if it is needed and can be used, and else take it out."""
+        if not self.call_tool:
+            return
+        name = self.call_tool.name
+        tools = [tool for tool in call.tools if not (_name(tool) == name and _is_ours(tool))]
+        is_free = bool(tools) and name not in map(_name, tools)
+        call.runs_call_tool = through_call_tool and is_free and not call.tools_message
+        call.tools = [*tools, self.call_tool] if call.runs_call_tool else tools
+        # `find_tools` must not find a tool that middleware has removed.
+        self._offered.put(_conversation(call.thread, CODEC.unpack(call.messages)), call.tools)
 
     def record_reply(self, prepared: Prepared, reply: BaseMessage) -> Flow[None]:
         """The whole reply is taken in, since only its blocks tell that the provider ran a tool."""
@@ -85,6 +106,14 @@ def thread_of(config: Mapping[str, Any] | None) -> str | None:
 
 def thread_name(thread: object) -> str | None:
     return None if thread is None else str(thread)
+
+
+def _name(tool: Any) -> str | None:
+    return label_of(tool)[0] if type(tool) is dict else getattr(tool, "name", None)
+
+
+def _is_ours(tool: Any) -> bool:
+    return _OURS.items() <= (getattr(tool, "metadata", None) or {}).items()
 
 
 def _conversation(thread: str | None, history: Sequence[BaseMessage]) -> Hashable:

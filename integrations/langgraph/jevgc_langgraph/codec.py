@@ -1,6 +1,6 @@
 """The codec for LangChain's message objects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from langchain_core.messages import (
 )
 
 from jevgc_core.errors import InputError
-from jevgc_core.messages import Reasoning, register
+from jevgc_core.messages import NamedCall, Reasoning, register, to_json
 from jevgc_core.messages.format import BlockTypes, Slot
 from jevgc_core.messages.formats.aisdk import AISDK_TYPES
 from jevgc_core.messages.formats.openai_chat import OpenAIChat
@@ -24,6 +24,7 @@ from jevgc_core.messages.reasoning import ALREADY_READ, GATEWAY_KEYS, REASONING_
 from jevgc_langgraph import carried
 
 _ROLES = {"human": "user", "HumanMessageChunk": "user", "SystemMessageChunk": "system"}
+_RAW_CALL_KEYS = ("tool_calls", "function_call")
 
 
 class LangChainCodec(OpenAIChat):
@@ -60,6 +61,19 @@ class LangChainCodec(OpenAIChat):
         thinking = {key: value for key, value in original.additional_kwargs.items() if key in GATEWAY_KEYS}
         return replaced(joined, {"additional_kwargs": {**shown.additional_kwargs, **thinking}}) if thinking else joined
 
+    def with_calls(self, raws: Sequence[Any], change: Callable[[NamedCall], NamedCall]) -> list[Any]:
+        messages: list[Any] = []
+        changed: dict[str | None, NamedCall] = {}
+        for raw in raws:
+            if isinstance(raw, AIMessage):
+                calls = ((call, change(NamedCall(call["name"], call["args"]))) for call in raw.tool_calls)
+                changed = {call["id"]: new for call, new in calls if new.name != call["name"]}
+                raw = _with_calls(raw, changed) if changed else raw
+            elif isinstance(raw, ToolMessage) and raw.tool_call_id in changed:  # Gemini pairs by name
+                raw = raw.model_copy(update={"name": changed[raw.tool_call_id].name})
+            messages.append(raw)
+        return messages
+
     def is_system(self, raw: Any) -> bool:
         return _role(raw) in ("system", "developer")
 
@@ -91,6 +105,24 @@ def _as_message(raw: Any) -> BaseMessage:
         return convert_to_messages([raw])[0]
     except (ValueError, KeyError, NotImplementedError) as error:
         raise InputError(f"not a message that LangChain can read: {shape_of(raw)}") from error
+
+
+def _with_calls(message: AIMessage, changed: Mapping[str | None, NamedCall]) -> AIMessage:
+    """A provider's own blocks repeat the calls, and some clients send those."""
+
+    def respelt(block: Any) -> Any:
+        call = changed.get(block.get("call_id") or block.get("id")) if isinstance(block, dict) else None
+        if call is None or "name" not in block:
+            return block
+        as_text = to_json(call.arguments)
+        spellings = {"args": call.arguments, "input": call.arguments, "arguments": as_text, "partial_json": as_text}
+        return block | {"name": call.name} | {key: value for key, value in spellings.items() if key in block}
+
+    content = message.content if isinstance(message.content, str) else list(map(respelt, message.content))
+    # Older clients keep a raw copy of the calls there, and `tool_calls` wins over it.
+    beside = {key: value for key, value in message.additional_kwargs.items() if key not in _RAW_CALL_KEYS}
+    calls = list(map(respelt, message.tool_calls))
+    return message.model_copy(update={"content": content, "tool_calls": calls, "additional_kwargs": beside})
 
 
 def _role(message: BaseMessage) -> str:

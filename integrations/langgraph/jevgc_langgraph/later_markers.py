@@ -3,34 +3,36 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.tracers.context import register_configure_hook
 
-from jevgc.adapters import MOST_MARKERS
+from jevgc.adapters import MOST_MARKERS, ModelCall, seconds_of
 from jevgc_core.messages import lives_in
 
-_OURS = 2  # the system prompt's and the request's own
-_CACHING_MIDDLEWARE = 3  # AnthropicPromptCachingMiddleware marks the same two, and a tool
+_OURS = 2  # the system prompt's and the request's own, which AnthropicPromptCachingMiddleware would replace
 
 _watching: ContextVar[BaseCallbackHandler | None] = ContextVar("jevgc_later_markers", default=None)
 register_configure_hook(_watching, inheritable=False)
 
 
 class LaterMarkers(BaseCallbackHandler):
-    """Sees each request as the model gets it. Until it has seen one, it leaves room for the caching middleware."""
+    """Sees each request as the model gets it. Until it has seen one with markers, the other messages get none."""
 
     run_inline = True
 
     def __init__(self) -> None:
         self._most: int | None = None
+        self._seconds: float | None = None
 
-    @property
-    def free_slots(self) -> int:
-        """How many markers the conversation's messages can take."""
-        return MOST_MARKERS - (_CACHING_MIDDLEWARE if self._most is None else self._most)
+    def leave_room(self, call: ModelCall) -> None:
+        """Keep a call's markers to the slots that stay free, and to the life of those that follow them."""
+        if call.marking and call.marking.by_field:
+            call.marking = replace(call.marking, slots=MOST_MARKERS - self._most if self._most else 0)
+            call.cache_seconds = self._seconds or call.cache_seconds
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -43,5 +45,6 @@ class LaterMarkers(BaseCallbackHandler):
     def on_chat_model_start(self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **run: Any) -> None:
         request = run.get("invocation_params") or {}
         system = [life for message in messages[0] if message.type == "system" for life in lives_in(message.content)]
-        if seen := len(system) + len(lives_in([*request.get("tools", ()), request])):
-            self._most = min(max(seen, self._most or _OURS), MOST_MARKERS)
+        if lives := [*lives_in(list(request.get("tools") or ())), *system, *lives_in([request])]:
+            self._most = min(max(len(lives), self._most or _OURS), MOST_MARKERS)
+            self._seconds = seconds_of(lives[-1])

@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.structured_output import ToolStrategy
 
 from jevgc import JevGC
-from jevgc.adapters import Flow, Prepared, SelectTools, Skills, Wait, arun, run
+from jevgc.adapters import Flow, Prepared, SelectTools, Skills, Wait, arun, class_names, run
 from jevgc_langgraph.adapter import GraphAdapter, thread_name
 from jevgc_langgraph.later_markers import LaterMarkers
-from jevgc_langgraph.models import class_names, forced_tools, marker_settings, model_call
+from jevgc_langgraph.models import forced_tools, marker_settings, model_call
 
 
 class JevMiddleware(AgentMiddleware[Any, Any]):
@@ -36,7 +37,7 @@ class JevMiddleware(AgentMiddleware[Any, Any]):
         super().__init__()
         self._adapter = GraphAdapter(gc, select_tools, skills, summarizer, "messages")
         self.gc = self._adapter.gc
-        self.tools = self._adapter.own_tools
+        self.tools = [*self._adapter.own_tools, *filter(None, [self._adapter.call_tool])]
         self._later_markers = LaterMarkers()
 
     def wrap_model_call(
@@ -62,8 +63,8 @@ class JevMiddleware(AgentMiddleware[Any, Any]):
         # With no tools at all, the application wants an answer and not a call.
         tools = adapter.with_own(request.tools) if request.tools else request.tools
         call = model_call(messages, thread, request.model, request.model_settings, tools)
-        if call.marking and call.marking.by_field:
-            call.marking = replace(call.marking, slots=self._later_markers.free_slots)
+        self._later_markers.leave_room(call)
+        adapter.offer(call, through_call_tool=not _is_strict(request))
         call.forced_tools = forced_tools(request.tool_choice)
         if request.response_format:
             with adapter.sparing("to read the structured output's schema"):
@@ -77,7 +78,15 @@ class JevMiddleware(AgentMiddleware[Any, Any]):
         response, prepared = yield from adapter.send((yield from adapter.prepare(call)), attempt)
         for reply in response.result:
             yield from adapter.record_reply(prepared, reply)
+        if call.runs_call_tool:
+            return replace(response, result=list(adapter.real_calls(prepared, response.result)))
         return response
+
+
+def _is_strict(request: ModelRequest[Any]) -> bool:
+    """A strict schema cannot take any arguments, as `call_tool` must. OpenAI's structured output makes all strict."""
+    output = request.response_format
+    return bool(request.model_settings.get("strict") or (output and not isinstance(output, ToolStrategy)))
 
 
 def _changed(request: ModelRequest[Any], prepared: Prepared) -> ModelRequest[Any]:

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from langchain.agents.structured_output import ToolStrategy
+from langchain_core.messages import SystemMessage
 from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from jevgc.adapters import Marking, ModelCall, Prepared, Recent, seconds_of
+from jevgc.adapters import Marking, ModelCall, Prepared, Recent, class_names, seconds_of
 from jevgc_core.messages import MarkerKind, lives_in
 from jevgc_langgraph.codec import CODEC
 
@@ -67,13 +68,11 @@ def model_call(
         keeps_originals=True,
     )
     if call.model:
-        _describe_cache(call, class_names(model), profile, options)
+        classes = class_names(model)
+        _describe_cache(call, classes, profile, options)
+        if profile.get("mid_conversation_tools"):
+            call.tools_message = next((make for client, make in _TOOLS_MESSAGES.items() if client in classes), None)
     return call
-
-
-def class_names(model: object) -> frozenset[str]:
-    """Name a model's class and its bases, so that no provider's package has to be imported."""
-    return frozenset(base.__name__ for base in type(model).__mro__)
 
 
 def _describe_cache(
@@ -98,6 +97,20 @@ def _describe_cache(
 def _section(policy: object, name: str) -> Mapping[str, Any]:
     section = policy.get(name) if isinstance(policy, Mapping) else None
     return section if isinstance(section, Mapping) else {}
+
+
+def _claude_tools_message(schemas: Sequence[Mapping[str, Any]]) -> SystemMessage:
+    tools = [{"name": s["name"], "description": s["description"], "input_schema": s["parameters"]} for s in schemas]
+    definitions = [{"type": "tool_definition", "definition": tool} for tool in tools]
+    return SystemMessage([{"type": "tool_addition", "tool": definition} for definition in definitions])
+
+
+def _openai_tools_message(schemas: Sequence[Mapping[str, Any]]) -> SystemMessage:
+    tools = [{"type": "function", **schema} for schema in schemas]
+    return SystemMessage([{"type": "additional_tools", "role": "developer", "tools": tools}])
+
+
+_TOOLS_MESSAGES = {"ChatAnthropic": _claude_tools_message, "BaseChatOpenAI": _openai_tools_message}
 
 
 def marker_settings(prepared: Prepared) -> dict[str, Any]:

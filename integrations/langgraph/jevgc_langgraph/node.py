@@ -1,7 +1,6 @@
 """The node for a hand-built graph."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -72,6 +71,8 @@ class JevContextNode(_Node):
         given = [tool if isinstance(tool, BaseTool | dict) else as_tool(tool) for tool in tools]
         self._tools = list(self._adapter.with_own(given))
         self._offers_recall = bool(offers_recall or select_tools or skills)
+        self._calls_model = False
+        """Only `model_node` can keep the declared tools fixed, since it sees the request and the reply."""
         if select_tools and not tools:
             raise SettingsError("setting select_tools: pass the tools to choose from as tools=")
 
@@ -83,41 +84,46 @@ class JevContextNode(_Node):
     @property
     def tools(self) -> list[BaseTool]:
         """For the `ToolNode`: jev-gc's tools and those given, except a provider's own."""
-        return [tool for tool in self._tools if isinstance(tool, BaseTool)]
+        tools = [tool for tool in self._tools if isinstance(tool, BaseTool)]
+        call_tool = self._adapter.call_tool
+        return [*tools, call_tool] if call_tool and all(tool.name != call_tool.name for tool in tools) else tools
 
     @property
     def model_node(self) -> Runnable[Any, Update]:
         """A node that sends the model the view, the system prompt and the active tools, and retries an overflow."""
         if self._model is None:
             raise SettingsError("model_node needs a model: pass JevContextNode(model=...)")
+        self._calls_model = True
         return _Node("model", self._call_model)
 
     def active_tools(self, state: Any, config: RunnableConfig | None = None) -> list[Any]:
         """Give the tools to bind for this call, in a model node of your own."""
-        return list(run(self._adapter.choose_tools(self._call(state, config or ensure_config()))))
+        return list(run(self._adapter.choose_tools(self._call(state, config or ensure_config(), by_model_node=False))))
 
     @staticmethod
     def restore(messages: Sequence[Any]) -> list[BaseMessage]:
         """The whole transcript, from the state's messages alone."""
         return [message.model_copy() for message in CODEC.unpack(messages)]
 
-    def _call(self, state: Any, config: RunnableConfig) -> ModelCall:
+    def _call(self, state: Any, config: RunnableConfig, *, by_model_node: bool) -> ModelCall:
         messages = as_messages(self._adapter.messages_of(state))
         call = model_call(messages, thread_of(config), self._model, {}, self._tools)
         call.offers_recall = self._offers_recall
+        if not by_model_node:
+            call.tools_message = None
+        self._adapter.offer(call, through_call_tool=by_model_node)
         # A chat client may send a rewritten state back without its metadata, and then the store must know it.
         call.keeps_originals = bool(self._output_key)
         return call
 
     def _collect(self, state: Any, config: RunnableConfig) -> Flow[Update]:
-        call, key = self._call(state, config), self._output_key or self._adapter.messages_key
+        call = self._call(state, config, by_model_node=self._calls_model)
+        key = self._output_key or self._adapter.messages_key
         if known := channels.channels_of(config):
             channels.check_declared(known, key)
             (channels.check_replaces if self._output_key else channels.check_rewrites)(known[key], key)
         call.system = self._system[0].text if self._system else ""
-        if call.marking:  # markers are for one request, and must stay out of the state
-            call.marking = replace(call.marking, slots=0, by_field=False)
-        prepared = yield from self._adapter.prepare(call)
+        prepared = yield from self._adapter.collect(call)
         if self._output_key:
             return {key: prepared.messages}
         update = None
@@ -128,7 +134,7 @@ class JevContextNode(_Node):
     def _call_model(self, state: Any, config: RunnableConfig) -> Flow[Update]:
         adapter = self._adapter
         shown = [*self._system, *as_messages(adapter.messages_of(state, self._output_key))]
-        call = self._call(state, config)
+        call = self._call(state, config, by_model_node=True)
         call.messages, call.keeps_originals = [*self._system, *call.messages], True
 
         def attempt(prepared: Prepared) -> Flow[BaseMessage]:
@@ -141,7 +147,7 @@ class JevContextNode(_Node):
         prepared = yield from adapter.resume(call, shown)
         reply, prepared = yield from adapter.send(prepared, attempt)
         yield from adapter.record_reply(prepared, reply)
-        return {adapter.messages_key: [reply]}
+        return {adapter.messages_key: list(adapter.real_calls(prepared, [reply]))}
 
 
 def _rewrite(state: Sequence[BaseMessage], prepared: Prepared) -> list[BaseMessage] | Overwrite:

@@ -6,12 +6,12 @@ from typing import Any
 from strands.middleware import InvokeModelContext
 from strands.models import Model
 
-from jevgc.adapters import MOST_MARKERS, Marking, ModelCall, Prepared, seconds_of
+from jevgc.adapters import MOST_MARKERS, Marking, ModelCall, Prepared, class_names, seconds_of
 from jevgc_core.messages import lives_in
 
 # Strands' own plugins tell the model to call these.
 _PLUGIN_TOOLS = ("retrieve_context", "retrieve_offloaded_content", "skills")
-_MODELS_WITH_POINTS = ("AnthropicModel", "BedrockModel", "LiteLLMModel")  # the others skip a `cachePoint`, and warn
+_MODELS_WITH_POINTS = {"AnthropicModel", "BedrockModel", "LiteLLMModel"}  # the others skip a `cachePoint`, and warn
 
 
 def call_of(context: InvokeModelContext, thread: str) -> ModelCall:
@@ -57,8 +57,7 @@ def context_of(context: InvokeModelContext, prepared: Prepared) -> InvokeModelCo
 
 def _marking(model: Model, config: Mapping[str, Any], fields: Mapping[str, Any]) -> Marking | None:
     """With a `cache_config`, Strands places its own points and takes out all others."""
-    takes_points = any(base.__name__ in _MODELS_WITH_POINTS for base in type(model).__mro__)
-    if config.get("cache_config") or not takes_points:
+    if config.get("cache_config") or not class_names(model) & _MODELS_WITH_POINTS:
         return None
     deprecated = [getattr(config[key], "ttl", None) or "" for key in ("cache_tools", "cache_prompt") if config.get(key)]
     return Marking(MOST_MARKERS, others=[*deprecated, *lives_in([dict(fields)])])

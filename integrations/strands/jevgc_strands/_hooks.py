@@ -9,10 +9,10 @@ from strands.hooks import AgentInitializedEvent, BeforeInvocationEvent, HookProv
 from strands.middleware import InvokeModelContext, InvokeModelStage, MiddlewareNext, ModelStopReason, TypedEvent
 
 from jevgc import JevGC
-from jevgc.adapters import Adapter, ModelCall, Prepared, SelectTools, Skills, ToolAnswer, arun
+from jevgc.adapters import CALL_TOOL_SPEC, Adapter, ModelCall, Prepared, SelectTools, Skills, ToolAnswer, arun
 from jevgc_strands._context import call_of, context_of
 from jevgc_strands._summarizer import summarizer_of
-from jevgc_strands._tools import add_tools
+from jevgc_strands._tools import add_tools, is_free
 from jevgc_strands._window import stop_default_window
 
 Send = MiddlewareNext[InvokeModelContext, TypedEvent]
@@ -53,11 +53,15 @@ class JevHooks(HookProvider):
     def _attach(self, event: AgentInitializedEvent | BeforeInvocationEvent) -> None:
         agent = event.agent
         if agent not in self._last_calls:
-            add_tools(agent, self._adapter.tools, self._answer)
+            call_tool = [CALL_TOOL_SPEC] if self._runs_call_tool(agent) else []
+            add_tools(agent, [*self._adapter.tools, *call_tool], self._answer)
             stop_default_window(agent)
             agent.add_middleware(InvokeModelStage, self._call_model)
         # The application may have swapped the conversation.
         self._last_calls[agent] = ModelCall((), tools=self._last_calls.get(agent, ModelCall(())).tools)
+
+    def _runs_call_tool(self, agent: Agent) -> bool:
+        return bool(self._adapter.selector) and is_free(agent, CALL_TOOL_SPEC["name"])
 
     async def _call_model(self, context: InvokeModelContext, send: Send) -> AsyncGenerator[TypedEvent, None]:
         prepared = await self._prepare(context)
@@ -68,12 +72,17 @@ class JevHooks(HookProvider):
         while True:
             try:
                 async for event in send(context_of(context, prepared)):
-                    if isinstance(event, ModelStopReason):
-                        await arun(self._adapter.record_usage(prepared, event["stop"][2]))
-                    yield event
+                    yield await self._taken_in(event, prepared) if isinstance(event, ModelStopReason) else event
                 return
             except Exception as error:
                 prepared = await arun(self._adapter.retry(prepared, error))
+
+    async def _taken_in(self, event: ModelStopReason, prepared: Prepared) -> ModelStopReason:
+        """Count the reply's usage, and give the agent the real calls in it."""
+        reason, reply, usage, metrics = event["stop"]
+        await arun(self._adapter.record_usage(prepared, usage))
+        [real] = self._adapter.real_calls(prepared, [reply])
+        return event if real == reply else ModelStopReason(reason, real, usage, metrics)
 
     async def _prepare(self, context: InvokeModelContext) -> Prepared | None:
         """Give None if the call is to go out as it is."""
@@ -81,6 +90,7 @@ class JevHooks(HookProvider):
             if not context.model.stateful:  # or else the provider holds the history
                 agent = cast(Agent, context.agent)
                 call = self._last_calls[agent] = call_of(context, self.thread_of(agent))
+                call.runs_call_tool = self._runs_call_tool(agent)
                 return await arun(self._adapter.prepare(call))
         return None
 

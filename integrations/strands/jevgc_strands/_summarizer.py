@@ -1,8 +1,13 @@
 """A Strands model as a summarizer."""
 
+import asyncio
 from typing import Any
 
 from strands.models import Model
+
+from jevgc.adapters import class_names
+
+_ON_BOTO = {"BedrockModel", "SageMakerAIModel"}
 
 
 def summarizer_of(model: Any) -> Any:
@@ -15,4 +20,8 @@ def summarizer_of(model: Any) -> Any:
         deltas = [event["contentBlockDelta"]["delta"] async for event in events if "contentBlockDelta" in event]
         return "".join(delta.get("text", "") for delta in deltas)
 
-    return summarize
+    def on_own_loop(prompt: str) -> str:
+        return asyncio.run(summarize(prompt))
+
+    # boto's client blocks a thread of its loop, and the agent would wait for that even after the deadline.
+    return on_own_loop if class_names(model) & _ON_BOTO else summarize

@@ -39,6 +39,11 @@ class _JevTool(PythonAgentTool):
         return {"toolUseId": use["toolUseId"], "status": "success", "content": content}
 
 
+def is_free(agent: Agent, name: str) -> bool:
+    """Tell whether no tool of the application's has this name."""
+    return isinstance(agent.tool_registry.registry.get(name), _JevTool | None)
+
+
 def add_tools(agent: Agent, tools: Sequence[Schema], answer: Answer) -> None:
     """Strands would silently replace a tool of the same name. Only ours, handed down by another agent, may go."""
     for schema in tools:

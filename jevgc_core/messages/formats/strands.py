@@ -1,10 +1,11 @@
 """The messages of Strands, which are those of Bedrock's Converse API."""
 
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from jevgc_core.messages.content import COMMON_TYPES, content_slots
 from jevgc_core.messages.format import ROLES, BlockType, BlockTypes, Format, Slot
-from jevgc_core.messages.model import Call, Result
+from jevgc_core.messages.model import Call, NamedCall, Result
 from jevgc_core.messages.raw import Fields, blocks_of, to_json, updated
 from jevgc_core.messages.results import read_result, with_result_text
 
@@ -45,3 +46,12 @@ class StrandsMessages(Format):
 
     def text_block(self, text: str, beside: Any) -> Any:
         return {"text": text}
+
+    def with_calls(self, raws: Sequence[Any], change: Callable[[NamedCall], NamedCall]) -> list[Any]:
+        def changed(block: Any) -> Any:
+            if (use := block.get("toolUse")) is None:
+                return block
+            name, arguments = change(NamedCall(use["name"], use.get("input")))
+            return block if name == use["name"] else block | {"toolUse": use | {"name": name, "input": arguments}}
+
+        return [raw | {"content": list(map(changed, raw["content"]))} for raw in raws]
