@@ -3,8 +3,8 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -98,13 +98,9 @@ class Tally:
     def warn_once(self, message: str) -> None:
         self._warnings.once(message, message)
 
-    @contextmanager
-    def sparing(self, doing: str) -> Iterator[None]:
+    def sparing(self, doing: str) -> AbstractContextManager[None]:
         """Spare the agent whatever fails inside."""
-        try:
-            yield
-        except Exception as error:
-            self.failed(doing, error)
+        return _Sparing(self, doing)
 
     def guard_store(self, action: Callable[[], T]) -> T | None:
         """Use the store, and go on from memory if it fails."""
@@ -119,3 +115,18 @@ class Tally:
         self.add(failures=1)
         message = "jev-gc failed %s, and carries on: %s"
         self._warnings.once((doing, type(error)), message, doing, error, exc_info=not expected)
+
+
+class _Sparing:
+    """Written out, since every model call passes through several, and `contextmanager` takes four times as long."""
+
+    def __init__(self, tally: Tally, doing: str) -> None:
+        self._tally, self._doing = tally, doing
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Exception):
+            self._tally.failed(self._doing, error)
+        return isinstance(error, Exception)

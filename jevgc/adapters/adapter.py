@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -197,7 +196,7 @@ class Adapter:
 
     def _declaring(self, call: ModelCall, choice: ToolChoice) -> ModelCall:
         """Give the call as the collector counts it, with the schemas of the chosen tools."""
-        call = copy(call)
+        call = ModelCall(**vars(call))  # a third of the time of `replace`
         call.tools, call.added_tokens, call.cache_lost = (), choice.added_tokens, choice.drops_additions
         with self.sparing("to read the tools"):
             call.tools = [*self._schemas(choice.tools), *call.other_schemas]

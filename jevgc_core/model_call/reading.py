@@ -110,12 +110,12 @@ def view_of(reading: Reading, collection: Collection | None) -> View:
 
 def _tariff(call: ModelCall, opened: Opened, settings: Settings) -> Tariff:
     """The cache's life is that of the request's last marker, or else that of the writes that were last reported."""
-    codec = opened.layout.history.codec
-    newest = [life for raw in opened.raws[-_NEWEST_MESSAGES:] for life in codec.marker_lives(raw)]
+    codec, model = opened.layout.history.codec, settings.model or call.model
+    newest = [life for raw in opened.raws[-_NEWEST_MESSAGES:] for life in codec.marker_lives(raw)] if model else ()
     lives = newest or (call.marking.others if call.marking else ())
     named_seconds = seconds_of(lives[-1]) if lives else None
     return tariff_for(
-        settings.model or call.model,
+        model,
         settings.prices,
         cache_seconds=named_seconds or call.cache_seconds,
         cache_minimum=call.cache_minimum,

@@ -124,7 +124,7 @@ def test_conversations_stay_apart_even_when_they_open_alike(selector):
 
 
 def test_memory_is_bounded(monkeypatch):
-    monkeypatch.setattr(selection, "_REMEMBERED_STATES", 2)
+    monkeypatch.setattr(selection, "REMEMBERED_STATES", 2)
     selector = ToolSelector(top_k=2)
     searched = [selector.select(WEATHER, OFFER, thread=thread).result is not None for thread in "abacab"]
     assert searched == [True, True, False, True, False, True]

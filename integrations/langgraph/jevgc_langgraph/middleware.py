@@ -1,5 +1,7 @@
 """The middleware for `create_agent`."""
 
+from __future__ import annotations  # or each call would work out those of its inner function
+
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace

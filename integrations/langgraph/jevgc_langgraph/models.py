@@ -75,9 +75,7 @@ def model_call(
     return call
 
 
-def _describe_cache(
-    call: ModelCall, classes: frozenset[str], profile: Mapping[str, Any], options: Mapping[str, Any]
-) -> None:
+def _describe_cache(call: ModelCall, classes: set[str], profile: Mapping[str, Any], options: Mapping[str, Any]) -> None:
     policy = profile.get("cache")
     explicit, implicit = (_section(policy, name) for name in ("explicit", "implicit"))
     call.cache_minimum = explicit.get("min_tokens") or implicit.get("min_tokens")

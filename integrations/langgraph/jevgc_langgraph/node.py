@@ -1,5 +1,7 @@
 """The node for a hand-built graph."""
 
+from __future__ import annotations  # or each call would work out those of its inner function
+
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
