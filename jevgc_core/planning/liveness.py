@@ -21,7 +21,7 @@ from jevgc_core.terms import terms
 
 MISS_TOKENS = 20_000
 """How many tokens are worth keeping to avoid one certain miss."""
-MOST_GAIN = 0.6
+MOST_GAIN = 0.3
 """A block's worth levels off this far above its rent, so that where room is short the story of the work comes first."""
 _FRAME_TOKENS = 8  # the headings and the marks that come with a block
 _VERDICT_FACTOR = 20.0  # between a result that Jev is sure of and one that it is sure against

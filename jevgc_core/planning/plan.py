@@ -11,9 +11,9 @@ from jevgc_core.planning.pages import PAGE_TOKENS, PagePlan, plan_pages
 from jevgc_core.planning.situation import Situation
 from jevgc_core.planning.telling import other_lines, told_calls
 from jevgc_core.planning.words import ROUTINE, agent_details, user_details
-from jevgc_core.planning.worth import Choice, Detail, choose, least_worth
+from jevgc_core.planning.worth import Choice, Detail, choose, crowd, least_worth
 
-LEDGER_SHARE = 0.5
+LEDGER_SHARE = 0.57
 """A major collection fills at most this share of the free room, so that the next call need not collect again."""
 FULLEST_SHARE = 0.8
 """The most that is filled by a minor collection, or to keep all of the user's words."""
@@ -29,6 +29,7 @@ _CHAT_VOICE_TOKENS = 50
 _TASK_TOKENS = 250
 _FOLLOW_UPS = 30
 _VOUCHED_WORTH = 3.0
+_REMARKS_SHARE, _ANSWERS_SHARE = 0.25, 0.4
 _NEARLY_ALL = 0.6
 _SQUEEZED_SHARE = 0.25
 
@@ -113,6 +114,10 @@ def _choose(
     told = told_calls(situation, steps, least)
     changing = {call.line.item.step for call in told if call.exchange.changes_files}
     remarks = list(agent_details(situation, [step for step in steps if step.number > summarised], changing))
+
+    between_calls = {step.number for step in steps if step.results}
+    crowd([remark for remark in remarks if remark.item.step in between_calls], room * _REMARKS_SHARE)
+    crowd([answer for answer in remarks if answer.item.step not in between_calls], room * _ANSWERS_SHARE)
 
     staying = [
         *keeper.frozen,

@@ -107,10 +107,13 @@ class Situation:
 
     @cached_property
     def _asked_since(self) -> tuple[list[int], list[int]]:
-        """Give the numbers of the user's steps, and for each the tokens of new text from there on."""
-        steps = self.history.user_steps[-_WEIGHED_USER_STEPS:]
-        sizes = [sum(item.tokens for item in step.user if item.text and not item.earlier_twin) for step in steps]
-        return [step.number for step in steps], list(accumulate(reversed(sizes), initial=0))[::-1]
+        """Give the numbers of the steps in which the user said something new, and its tokens from each one on."""
+        sizes = {
+            step.number: size
+            for step in self.history.user_steps[-_WEIGHED_USER_STEPS:]
+            if (size := sum(item.tokens for item in step.user if item.text and not item.earlier_twin))
+        }
+        return list(sizes), list(accumulate(reversed(sizes.values()), initial=0))[::-1]
 
     @cached_property
     def focus(self) -> Focus:

@@ -27,6 +27,8 @@ READ = 0.7
 """The line of a call that read a file."""
 PRINTED = 2.0
 """The end of what a command printed, or the start of a longer answer."""
+LATEST = 4.0
+"""The same for the last call of its kind, which tells how things stand."""
 ERROR = 7.0
 """The same for a call that seems to have failed."""
 WRITTEN = 4.0
@@ -139,7 +141,7 @@ class _Teller:
         if exchange.asks_user:
             return SAID_ONCE, SAID_ONCE, SENT
         situation, rank = self._situation, 1 + self._later_of_kind[exchange.kind, exchange.ending]
-        rarity = (rank * (1 + self._later_of_tool[result.source, exchange.ending] / 30)) ** -0.7
+        rarity = (rank * (1 + self._later_of_tool[result.source, exchange.ending] / 60)) ** -0.7
         if situation.summary and result.step <= situation.summary.last_step:
             rarity *= _SUMMARISED
         fading = situation.fading(result.step)
@@ -156,6 +158,8 @@ class _Teller:
         if exchange.may_have_failed:
             return ACTION * lasting, ERROR * lasting, SENT * passing / rank
         is_action = exchange.is_short and newest is result
+        if rank == 1 and not is_action:
+            return LATEST * fading, LATEST * fading, SENT * lasting
         return ACTION * lasting if is_action else COMMAND * passing, PRINTED * passing, SENT * lasting / rank**2
 
 

@@ -17,7 +17,7 @@ ROUTINE = 500.0
 """The worth of the user's words. Both are above that of anything else."""
 ANSWER = 13.0
 """The worth of the start of the agent's latest answer to the user."""
-REMARK = 5.0
+REMARK = 9.0
 """The same for what it says between calls."""
 
 _LONG_MESSAGE_TOKENS = 250

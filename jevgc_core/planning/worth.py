@@ -61,6 +61,14 @@ def _rent(tariff: Tariff, expiries_per_call: float) -> float:
     return tariff.cache_write + RENTED_CALLS * (tariff.cache_read + expiries_per_call * tariff.cache_write)
 
 
+def crowd(details: Iterable[Detail], tokens: float) -> None:
+    """Make details of one sort worth less the more of them come before, and half once that is `tokens`."""
+    before = 0.0
+    for detail in sorted(details, key=attrgetter("worth"), reverse=True):
+        detail.worth /= 1 + (before / max(tokens, 1)) ** 2
+        before += detail.tokens
+
+
 def choose(details: Iterable[Detail], room: float, least: float) -> Choice:
     """Take the details in order of worth, down to `least` or until the room is used."""
     by_step: dict[int, list[Detail]] = defaultdict(list)
