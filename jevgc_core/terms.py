@@ -37,6 +37,18 @@ def terms(text: str) -> list[str]:
     return list(chain.from_iterable(_remembered(c) if len(c) <= _LONGEST_WORD else _chunk_terms(c) for c in chunks))
 
 
+@lru_cache(maxsize=1 << 15)
+def terms_of_name(name: str) -> frozenset[str]:
+    """The terms of one short name, such as a path or an identifier."""
+    return frozenset(_chunk_terms(name))
+
+
+def forget_terms() -> None:
+    """Empty the caches, which hold words of every text that was read."""
+    for cached in (terms_of_name, _remembered, _word_terms):
+        cached.cache_clear()
+
+
 def spaced(name: str) -> str:
     """An identifier as plain words: `getUser_id` gives `get User id`."""
     return " ".join(_WORD.findall(_CASE_CHANGE.sub(" ", name)))

@@ -37,6 +37,7 @@ class LineOutline(Outline):
     def __init__(self, lines: list[str], longest: int = LONGEST_LINE) -> None:
         self.pieces = self._lines = self._clipped = lines
         self._starts: Sequence[int] = range(len(lines) + 1)
+        self._contexts: dict[int, tuple[int, ...]] = {}
         self.continuing: set[int] = set()
         """The places of the pieces that begin within a line."""
         if max(map(len, lines), default=0) > longest:
@@ -47,7 +48,9 @@ class LineOutline(Outline):
         shown = set(chosen)
         edges = [place for place in chosen if place - 1 not in shown or place + 1 not in shown]
         if len(shown) < len(self.pieces):
-            shown.update(*map(self.context, edges))
+            for place in set(edges).difference(self._contexts):
+                self._contexts[place] = tuple(self.context(place))
+            shown.update(*map(self._contexts.__getitem__, edges))
         return with_gaps(self.pieces, shown, self.continuing)
 
     def context(self, place: int) -> Iterator[int]:

@@ -13,7 +13,7 @@ from jevgc_core.terms import terms
 BLOCK_PIECES = 2000  # searched at a time, so that no one call keeps other threads waiting
 WHOLE_STEM = 5  # a stem of this many letters counts inside a longer name too
 
-_TOKEN = re.compile(r"(?<!\\)\w[\w./@-]+\w")
+_TOKEN = re.compile(r"(?<!\\)\w[\w./@-]{1,300}\w")
 _NOT_A_WORD = re.compile(r"[\d_/@.]|[a-z][A-Z]")
 _ESCAPED_CHARACTERS = re.compile(r"\\u(?!00[01])[0-9a-fA-F]{4}(?:\\u(?!00[01])[0-9a-fA-F]{4})*")
 _ACCENTS = re.compile("[\u0300-\u036f]")

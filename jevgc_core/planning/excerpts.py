@@ -1,7 +1,7 @@
 """Which lines of old results and arguments the ledger could quote: those that tell what happened, and those in use."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jevgc_core.digest import Outline
@@ -39,13 +39,18 @@ class _Source(NamedTuple):
 def excerpt_details(
     situation: Situation, calls: Sequence[ToldCall], shown: Sequence[str], least: float
 ) -> list[Detail]:
-    """What the `shown` texts hold is not kept again for its values."""
+    """Give the excerpts that tell what happened, and those in use. What the `shown` texts hold is not kept again."""
     recent = len(situation.history.steps) - EXCERPTED_STEPS
-    sources = [source for call in calls for source in _sources(situation, call, least, recent)]
+    may_be_in_use = {call.line for call in calls if call.is_newest and call.line.item.step >= recent}
+    sources = [s for call in calls for s in _sources(situation, call, 0 if call.line in may_be_in_use else least)]
     told: set[str] = set()
     worths = [_telling_blocks(source, least, told) for source in sources]
 
-    live = [place for place, source in enumerate(sources) if _may_be_in_use(source, recent)]
+    live = [
+        place
+        for place, source in enumerate(sources)
+        if source.call.line in may_be_in_use and not names_old_text(source.argument or "")
+    ]
     lines = "\n".join(call.line.text for call in calls if call.line.worth >= least)
     liveness = Liveness(situation, [sources[place].text for place in live], [*shown, lines])
     for source, telling in zip(sources, worths, strict=True):
@@ -53,38 +58,30 @@ def excerpt_details(
     for number, place, worth in liveness.blocks_in_use(least):
         found = worths[live[number]]
         found[place] = max(worth, found.get(place, 0))
-
-    details = []
-    for (call, argument, outline, text), found in zip(sources, worths, strict=True):
-        for place, worth in found.items():
-            block = text.blocks[place]
-            if places := _still_holding(block, outline, call.replaced):
-                tokens = block.chars * text.tokens_per_char + (0 if place - 1 in found else _GAP_TOKENS)
-                details.append(
-                    Detail("excerpt", text.result, worth, tokens, argument or "", places, outline, call.line)
-                )
-    return details
+    return [detail for source, found in zip(sources, worths, strict=True) for detail in _details(source, found)]
 
 
-def _sources(situation: Situation, call: ToldCall, least: float, recent: int) -> list[_Source]:
+def _details(source: _Source, worths: dict[int, float]) -> Iterator[Detail]:
+    call, argument, outline, text = source
+    for place, worth in worths.items():
+        if places := _still_holding(text.blocks[place], outline, call.replaced):
+            tokens = text.blocks[place].chars * text.tokens_per_char + (0 if place - 1 in worths else _GAP_TOKENS)
+            yield Detail("excerpt", text.result, worth, tokens, argument or "", places, outline, call.line)
+
+
+def _sources(situation: Situation, call: ToldCall, least: float) -> Iterator[_Source]:
+    """Cut up those of a call's texts that are worth `least` or more for what they tell."""
     exchange, result = call.exchange, call.line.item
-    texts: list[tuple[str | None, str]] = list(exchange.written.items())
-    texts += [] if exchange.is_short else [(None, exchange.body)]
-    sources = []
-    for name, text in texts if call.replaced is not None else ():
-        worth = call.result_worth if name is None else call.argument_worth
-        if len(text) <= _EXCERPTED_CHARS and (worth >= least or (call.is_newest and result.step >= recent)):
-            outline, blocks = blocks_of(situation, text, verbatim=name is not None or exchange.reads_file)
-            tokens_per_char = min(result.tokens / (len(result.text) + 1), 1.5) if name is None else _TOKENS_PER_CHAR
-            is_file = exchange.reads_file if name is None else exchange.changes_files
-            sources.append(
-                _Source(call, name, outline, OldText(result, blocks, tokens_per_char, is_file, name is not None))
-            )
-    return sources
-
-
-def _may_be_in_use(source: _Source, recent: int) -> bool:
-    return source.call.is_newest and source.text.result.step >= recent and not names_old_text(source.argument or "")
+    if call.replaced is None:
+        return
+    for name, text in exchange.written.items() if call.argument_worth >= least else ():
+        if len(text) <= _EXCERPTED_CHARS:
+            outline, blocks = blocks_of(situation, text, verbatim=True)
+            yield _Source(call, name, outline, OldText(result, blocks, _TOKENS_PER_CHAR, exchange.changes_files, True))
+    if call.result_worth >= least and not exchange.is_short and len(exchange.body) <= _EXCERPTED_CHARS:
+        outline, blocks = blocks_of(situation, exchange.body, verbatim=exchange.reads_file)
+        tokens_per_char = min(result.tokens / (len(result.text) + 1), 1.5)
+        yield _Source(call, None, outline, OldText(result, blocks, tokens_per_char, exchange.reads_file, False))
 
 
 def _telling_blocks(source: _Source, least: float, told: set[str]) -> dict[int, float]:

@@ -101,13 +101,13 @@ def _argument_habits(calls: Sequence[dict[str, str]]) -> tuple[frozenset[str], t
             routine += [name] if len(distinct) * 2 <= len(values) else []
         if sum("\n" in value for value in distinct) * 4 > len(distinct) * 3 and "\n" in _shared_start(list(distinct)):
             continue  # the opening lines of a patch or a script name what it is
-        opening = _whole_words(_shared_start([value[:_EDGE_CHARS] for value in distinct]))
-        closing = _whole_words(_shared_start([value[-_EDGE_CHARS:][::-1] for value in distinct]))[::-1]
+        opening = _up_to_mark(_shared_start([value[:_EDGE_CHARS] for value in distinct]))
+        closing = _up_to_mark(_shared_start([value[-_EDGE_CHARS:][::-1] for value in distinct]))[::-1]
         if len(opening) >= _LEAST_WRAPPER_CHARS and " " in opening:
             wrappers.append((name, opening, closing))
     return frozenset(routine), tuple(wrappers)
 
 
-def _whole_words(start: str) -> str:
-    """Cut the start of a text back to its last mark, so that no word or number is split."""
-    return start[: max((at + 1 for at, char in enumerate(start) if char in " \n\"'(){}[];:="), default=0)]
+def _up_to_mark(start: str) -> str:
+    """Cut the start of a text back to its last mark, so that no word or phrase is split."""
+    return start[: max((at + 1 for at, char in enumerate(start) if char in "\n\"'(){}[];&"), default=0)]

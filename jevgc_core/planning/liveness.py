@@ -17,7 +17,7 @@ from jevgc_core.conversation.history import Item, Step
 from jevgc_core.digest import values_in
 from jevgc_core.planning.blocks import Block
 from jevgc_core.planning.situation import Situation
-from jevgc_core.terms import terms
+from jevgc_core.terms import terms_of_name
 
 MISS_TOKENS = 20_000
 """How many tokens are worth keeping to avoid one certain miss."""
@@ -88,7 +88,8 @@ class Liveness:
         self._used_at: dict[str, int] = {}
         for step in history.steps[-_USED_STEPS:]:
             self._used_at.update(dict.fromkeys(self._written_in(step), step.number))
-        self._topic, self._recent_topics = set(situation.focus.weights), set(terms(" ".join(self._used_at)))
+        self._topic = set(situation.focus.weights)
+        self._recent_topics = set().union(*map(terms_of_name, self._used_at))
         self._in_results = set().union(
             *(block.values for text in texts if not text.is_argument for block in text.blocks)
         )
@@ -128,7 +129,7 @@ class Liveness:
 
     def value_signals(self, value: str) -> tuple[float, ...]:
         """Give the `ValueSignals`, as a plain tuple since there are many."""
-        used_at, words = self._used_at.get(value), set(terms(value))
+        used_at, words = self._used_at.get(value), terms_of_name(value)
         return (
             log1p(self._mentions[value]),
             0.0 if used_at is None else 1 / (1 + (self._newest - used_at) / 15),

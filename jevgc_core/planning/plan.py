@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from jevgc_core.conversation.history import Item, Step
 from jevgc_core.planning.admission import Showing
 from jevgc_core.planning.excerpts import EXCERPTED_STEPS, excerpt_details
+from jevgc_core.planning.in_place import steps_in_place
 from jevgc_core.planning.keeping import Keeper
 from jevgc_core.planning.pages import PAGE_TOKENS, PagePlan, plan_pages
 from jevgc_core.planning.situation import Situation
-from jevgc_core.planning.telling import other_lines, told_calls
+from jevgc_core.planning.telling import ToldCall, other_lines, told_calls
 from jevgc_core.planning.words import ROUTINE, agent_details, user_details
 from jevgc_core.planning.worth import Choice, Detail, choose, crowd, least_worth
 
@@ -21,14 +22,8 @@ HEADROOM_STEPS = 4
 """A minor collection must leave room for this many usual steps."""
 USER_SHARE = 0.5
 """Once the user's words no longer all fit, they have first call on this share of the ledger."""
-DIALOGUE_TOKENS = 5000
-"""So much of the newest dialogue stays in its place before anything is told, if the budget is not small."""
-VOICE_TOKENS = 200
-"""What it is worth to keep an older message of the user's in its place, and not quoted among a tool's text."""
-_CHAT_VOICE_TOKENS = 50
-_TASK_TOKENS = 250
-_FOLLOW_UPS = 30
-_VOUCHED_WORTH = 3.0
+STORY_TOKENS = 5000
+"""About so much tells the story of any run, so a larger budget is no reason to quote the agent at length."""
 _REMARKS_SHARE, _ANSWERS_SHARE = 0.25, 0.4
 _NEARLY_ALL = 0.6
 _SQUEEZED_SHARE = 0.25
@@ -61,9 +56,7 @@ def make_plan(situation: Situation, start: int, reserve: float = 0) -> Plan:
     summary_tokens = situation.history.count(situation.summary.text) if situation.summary and not start else 0
     keeper = Keeper(situation, start, reserve + summary_tokens)
     others = [step for step in steps[start:] if step.number not in keeper.kept]
-    earlier_pages = sum(layout.size(step) for step in keeper.frozen[1:])
-    free = max(keeper.room, 0) + earlier_pages
-    fullest = free * FULLEST_SHARE - earlier_pages
+    free, fullest = _room(situation, keeper)
     least = least_worth(situation)
     if start:
         least = max(least, layout.last_major.least_worth)
@@ -99,9 +92,22 @@ def make_plan(situation: Situation, start: int, reserve: float = 0) -> Plan:
     )
 
 
+def room_for_pages(situation: Situation, start: int) -> float:
+    """Give the most that a collection from step `start` on could add to the ledger."""
+    return _room(situation, Keeper(situation, start, 0))[1]
+
+
+def _room(situation: Situation, keeper: Keeper) -> tuple[float, float]:
+    """Give the room for the whole ledger, and the most that its new pages may take."""
+    earlier_pages = sum(situation.layout.size(step) for step in keeper.frozen[1:])
+    free = max(keeper.room, 0) + earlier_pages
+    return free, free * FULLEST_SHARE - earlier_pages
+
+
 def _choose(
     situation: Situation, keeper: Keeper, others: Sequence[Step], room: float, fullest: float, least: float
 ) -> Choice:
+    """Choose what the prompt says of the `others`. Only for the user's words may it go past `room`, up to `fullest`."""
     layout = situation.layout
     recent, in_ledger = len(situation.history.steps) - EXCERPTED_STEPS, set(layout.told)
     # What the ledger has let go of does not come back, which bounds the work of a collection.
@@ -109,33 +115,37 @@ def _choose(
         step for step in others if step.number >= recent or step.number in in_ledger or step.number not in layout.folded
     ]
     said = user_details(situation, steps, list(keeper.kept.values()))
-    in_place = _steps_in_place(situation, keeper, others)
-    summarised = situation.summary.last_step if situation.summary else 0
-    told = told_calls(situation, steps, least)
-    changing = {call.line.item.step for call in told if call.exchange.changes_files}
-    remarks = list(agent_details(situation, [step for step in steps if step.number > summarised], changing))
+    in_place = steps_in_place(situation, keeper, others)
+    room, fullest = room - PAGE_TOKENS, fullest - PAGE_TOKENS
+    said_tokens = sum(detail.tokens for detail in said) + sum(d.tokens for d in in_place if d.worth > ROUTINE)
+    if said_tokens <= fullest:
+        room = max(room, min(said_tokens + room * (1 - USER_SHARE), fullest))
+    else:
+        _limit_share(said, room * USER_SHARE, least)
 
-    between_calls = {step.number for step in steps if step.results}
-    crowd([remark for remark in remarks if remark.item.step in between_calls], room * _REMARKS_SHARE)
-    crowd([answer for answer in remarks if answer.item.step not in between_calls], room * _ANSWERS_SHARE)
+    calls = told_calls(situation, steps, least)
+    remarks = _remarks(situation, steps, calls, min(room, STORY_TOKENS), least)
+    story = [*said, *remarks, *(call.line for call in calls), *other_lines(steps)]
 
-    staying = [
-        *keeper.frozen,
-        *keeper.kept.values(),
-        *(layout.history.steps[d.item.step] for d in in_place if d.worth >= least),
-    ]
+    staying = [situation.history.steps[detail.item.step] for detail in in_place if detail.worth >= least]
+    staying += [*keeper.frozen, *keeper.kept.values()]
     shown = [text for step in staying for item in step.items() for text in situation.texts_of(item)]
     shown += [page.text for page in layout.before_step(keeper.start, layout.pages)]
     shown.append("\n".join(detail.text for detail in (*said, *remarks) if detail.worth >= least))
-    calls = [*(call.line for call in told), *other_lines(steps), *excerpt_details(situation, told, shown, least)]
+    return choose([*story, *in_place, *excerpt_details(situation, calls, shown, least)], room, least)
 
-    room -= PAGE_TOKENS
-    said_tokens = sum(detail.tokens for detail in said) + sum(d.tokens for d in in_place if d.worth > ROUTINE)
-    if said_tokens <= fullest - PAGE_TOKENS:
-        room = max(room, min(said_tokens + room * (1 - USER_SHARE), fullest - PAGE_TOKENS))
-    else:
-        _limit_share(said, room * USER_SHARE, least)
-    return choose([*said, *in_place, *remarks, *calls], room, least)
+
+def _remarks(
+    situation: Situation, steps: Sequence[Step], calls: Sequence[ToldCall], room: float, least: float
+) -> list[Detail]:
+    """Give the agent's own sentences that no summary covers. However much it talks, its calls keep some room."""
+    summarised = situation.summary.last_step if situation.summary else 0
+    changing = {call.line.item.step for call in calls if call.exchange.changes_files}
+    details = list(agent_details(situation, [step for step in steps if step.number > summarised], changing, least))
+    with_calls = {step.number for step in steps if step.results}
+    crowd([remark for remark in details if remark.item.step in with_calls], room * _REMARKS_SHARE)
+    crowd([answer for answer in details if answer.item.step not in with_calls], room * _ANSWERS_SHARE)
+    return details
 
 
 def _limit_share(said: Sequence[Detail], tokens: float, least: float) -> None:
@@ -144,43 +154,6 @@ def _limit_share(said: Sequence[Detail], tokens: float, least: float) -> None:
         tokens -= detail.tokens
         if tokens < 0:
             detail.worth = least * (1 + detail.worth / ROUTINE / 2)
-
-
-def _steps_in_place(situation: Situation, keeper: Keeper, others: Sequence[Step]) -> list[Detail]:
-    """Give the steps that may stay as they are: those with the user's words, and those that Jev vouches for."""
-    details = []
-    dialogue = min(DIALOGUE_TOKENS, keeper.room * 0.3)
-    threshold, task = situation.settings.relevance_keep_threshold, _task(situation)
-    for step in reversed(others):
-        verdict = max((situation.verdicts.get(item.ref, 0.0) for item in step.results), default=0.0)
-        if step.number in situation.layout.folded or not (step.user or verdict > threshold) or keeper.is_tied(step):
-            continue
-        # Between two steps of calls it parts one page into two.
-        has_calls_beside = any(near.results for near in situation.history.steps[step.number - 1 : step.number + 2])
-        tokens = keeper.size_if_kept(step) + (PAGE_TOKENS if has_calls_beside else 0)
-        if verdict > threshold:
-            worth = _VOUCHED_WORTH * verdict
-        elif step is task:
-            worth = 4 * ROUTINE
-        elif all(situation.history.items[item.ref] is not item for item in step.user) and has_calls_beside:
-            continue  # the same is said again later
-        elif (dialogue := dialogue - tokens) >= 0:
-            worth = 3 * ROUTINE
-        else:
-            extra = tokens - sum(item.tokens for item in step.user if item.tokens < VOICE_TOKENS)
-            worth = (VOICE_TOKENS if has_calls_beside else _CHAT_VOICE_TOKENS) / max(extra, 100)
-        details.append(Detail("step", (step.user or step.results)[0], worth, tokens))
-    return details
-
-
-def _task(situation: Situation) -> Step | None:
-    """Find the message that set the present work, where only shorter ones and repeats have followed it."""
-    steps = situation.history.user_steps[-_FOLLOW_UPS:]
-    sizes = [sum(item.tokens for item in step.user if not item.earlier_twin) for step in steps]
-    for place in reversed(range(len(steps))):
-        if sizes[place] > max(sum(sizes[place + 1 :]), _TASK_TOKENS):
-            return steps[place]
-    return None
 
 
 def _keep_nearly_whole(

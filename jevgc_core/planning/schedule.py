@@ -12,7 +12,7 @@ from jevgc_core.conversation.history import Step
 from jevgc_core.conversation.records import Collection, Tier
 from jevgc_core.planning import rules
 from jevgc_core.planning.keeping import GROWN
-from jevgc_core.planning.plan import Plan, make_plan
+from jevgc_core.planning.plan import Plan, make_plan, room_for_pages
 from jevgc_core.planning.situation import Situation
 from jevgc_core.planning.worth import least_worth
 
@@ -22,9 +22,10 @@ LEAST_PATIENCE = 4.0
 """The same for a step that has lost all interest."""
 LEAST_FREED_TOKENS = 1000
 LEAST_FREED_SHARE = 0.05
-_LEAST_TOLD_SHARE = 0.2
+_LEAST_TOLD_SHARE = 0.12
 """The ledger seldom keeps less of what it folds. Where even that would not pay, no plan is made."""
-_CALLS_BETWEEN_MAJORS = 20
+_CALLS_BETWEEN_CHECKS = 3
+_CALLS_BETWEEN_MAJORS = 40
 _REGROWN = 1.5
 
 
@@ -122,7 +123,7 @@ def _cache_lost(situation: Situation) -> Due | None:
 
 
 def _rent(situation: Situation) -> Due | None:
-    if situation.fill_budget or situation.is_just_collected:
+    if len(situation.history.steps) % _CALLS_BETWEEN_CHECKS or situation.fill_budget or situation.is_just_collected:
         return None
     layout, start = situation.layout, minor_start(situation)
     foldable = _foldable(situation, start)
@@ -211,6 +212,9 @@ def _cheaper_plan(situation: Situation, minor: Plan | None = None) -> Plan:
     start, tariff = minor_start(situation), situation.tariff
     if situation.cache_lost or not start:
         return minor if minor and not start else make_plan(situation, 0)
+    folding = sum(map(situation.layout.size, _foldable(situation, start)))
+    if not minor and room_for_pages(situation, start) < folding * _LEAST_TOLD_SHARE:
+        return make_plan(situation, 0)
     minor = minor or make_plan(situation, start)
     last = situation.layout.last_major
     if last.least_worth > least_worth(situation) and minor.free > _REGROWN * last.free_tokens:

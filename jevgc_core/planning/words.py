@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 
 from jevgc_core.conversation.history import Item, Step
@@ -25,6 +26,7 @@ _LONG_REPEAT_TOKENS = 40
 _FULL_REMARK_BYTES = 70  # a shorter one says less
 _ANSWER_TOKENS, _REMARK_TOKENS = 400, 60  # what stands this far into one is worth half
 _BRIEF_REPLY_TOKENS = 12
+_QUESTION_MARKS = ("?", "？", "؟")
 _NEW_SHARE = 0.5
 _ANNOUNCEMENT = 0.12  # a factor
 _WORD = re.compile(r"[\u0e00-\u0eff\u2e80-\ud7ff]|\w+")  # in scripts without spaces, a character stands for a word
@@ -35,17 +37,16 @@ def sentences_of(situation: Situation, item: Item) -> list[str]:
     return situation.remembered(("sentences", item.ref), lambda: sentences(item.text))
 
 
-def _details(situation: Situation, item: Item) -> list[Detail]:
+def _details(situation: Situation, item: Item) -> Iterator[Detail]:
     """Give a text's sentences, as yet worth nothing. An item of a list stands under the line that opens the list."""
-    details: list[Detail] = []
-    heading = None
+    heading, tokens_per_char = None, item.tokens / max(len(item.text), 1)
     for place, sentence in enumerate(sentences_of(situation, item)):
         under = heading if _LIST_ITEM.match(sentence) else None
-        tokens = item.tokens * len(sentence) / len(item.text) + (1 if place else 8)
-        details.append(Detail("sentence", item, 0, tokens, sentence, [place], under=under))
-        if sentence.rstrip("* ").endswith((":", "：")) or not under:
-            heading = details[-1]
-    return details
+        tokens = tokens_per_char * len(sentence) + (1 if place else 8)
+        detail = Detail("sentence", item, 0, tokens, sentence, [place], under=under)
+        if not under or sentence.rstrip("* ").endswith((":", "：")):
+            heading = detail
+        yield detail
 
 
 def user_details(situation: Situation, steps: Sequence[Step], kept: Sequence[Step]) -> list[Detail]:
@@ -62,9 +63,9 @@ def user_details(situation: Situation, steps: Sequence[Step], kept: Sequence[Ste
     pasted: list[Detail] = []
     for step in reversed([step for step in spoken if wanted and step.number >= min(wanted)]):
         for item in (item for item in reversed(step.user) if isinstance(item.part, Text)):
-            details, is_long = _details(situation, item), item.tokens > _LONG_MESSAGE_TOKENS
+            details, is_long = list(_details(situation, item)), item.tokens > _LONG_MESSAGE_TOKENS
             for detail in reversed(details):
-                pairs = set(pairwise(["", *_WORD.findall(detail.text.lower()), ""]))
+                pairs = situation.remembered(("pairs", detail.text), partial(_word_pairs, detail.text))
                 is_new = len(pairs - later_pairs) >= len(pairs) * _NEW_SHARE
                 is_shown_later = item.tokens > _LONG_REPEAT_TOKENS and detail.text in later_sentences
                 later_pairs |= pairs
@@ -72,7 +73,7 @@ def user_details(situation: Situation, steps: Sequence[Step], kept: Sequence[Ste
                 if step.number in wanted and not is_shown_later:
                     # Of a long message, the start and the end are likelier to be the user's own than pasted.
                     is_middle = is_long and 2 <= detail.places[0] < len(details) - 3
-                    is_question = detail.text.endswith(("?", "？", "؟")) and not is_long
+                    is_question = detail.text.endswith(_QUESTION_MARKS) and not is_long
                     is_once = is_new and not is_middle and not is_question
                     detail.worth = SAID_ONCE if is_once else ROUTINE + is_new
                     ranked.append(detail)
@@ -81,6 +82,10 @@ def user_details(situation: Situation, steps: Sequence[Step], kept: Sequence[Ste
     for place, detail in enumerate(ranked):
         detail.worth += 1 / (2 + place)
     return sorted(ranked, key=lambda detail: -detail.worth)
+
+
+def _word_pairs(sentence: str) -> set[tuple[str, str]]:
+    return set(pairwise(["", *_WORD.findall(sentence.lower()), ""]))
 
 
 def _lift_corrections(doubtful: Sequence[Detail], all_details: Sequence[Detail], first: Sequence[Step]) -> None:
@@ -99,33 +104,44 @@ def _lift_corrections(doubtful: Sequence[Detail], all_details: Sequence[Detail],
             detail.worth = SAID_ONCE
 
 
-def agent_details(situation: Situation, steps: Sequence[Step], changing: Collection[int]) -> Iterator[Detail]:
+def agent_details(
+    situation: Situation, steps: Sequence[Step], changing: Collection[int], least: float
+) -> Iterator[Detail]:
     """Give the agent's sentences. One that announces a call says little, unless its step is among the `changing`."""
     announcing = _announcing_openings(situation)
     for step in steps:
-        for item in (item for item in step.reply if isinstance(item.part, Text) and item.text):
-            details = _details(situation, item)
+        worth = REMARK * situation.fading(step.number)
+        if not step.results:
+            worth = ANSWER * situation.fading(step.number, by_turns=False)
+        for item in step.reply if worth >= least or step.user else ():
+            if not (isinstance(item.part, Text) and item.text):
+                continue
             if step.results:
-                asides = set() if step.number in changing else {d for d in details if _is_aside(d.text, announcing)}
-                _weigh_remark(details, REMARK * situation.fading(step.number), asides)
+                asides = None if step.number in changing else announcing
+                yield from _remark(_details(situation, item), worth, least, asides)
             else:
                 is_answered_briefly = 0 < sum(reply.tokens for reply in step.user) <= _BRIEF_REPLY_TOKENS
-                _weigh_answer(details, ANSWER * situation.fading(step.number, by_turns=False), is_answered_briefly)
-            yield from details
+                yield from _answer(list(_details(situation, item)), worth, is_answered_briefly)
 
 
-def _weigh_remark(details: Sequence[Detail], worth: float, asides: Collection[Detail]) -> None:
+def _remark(
+    details: Iterable[Detail], worth: float, least: float, announcing: Collection[tuple[str, ...]] | None
+) -> Iterator[Detail]:
     """Prefer the first full sentences, which tell what the last result showed."""
     depth = 0.0
     for detail in details:
+        faded = worth / (1 + depth / _REMARK_TOKENS)
+        if faded < least:
+            return
         share = min(len(encode(detail.text)) / _FULL_REMARK_BYTES, 1) ** 2
-        if detail in asides or detail.text.startswith("```"):
+        if detail.text.startswith("```") or (announcing is not None and _is_aside(detail.text, announcing)):
             share *= _ANNOUNCEMENT
-        detail.worth = worth * share / (1 + depth / _REMARK_TOKENS)
+        detail.worth = faded * share
         depth += detail.tokens * max(share, 0.3)
+        yield detail
 
 
-def _weigh_answer(details: Sequence[Detail], worth: float, is_answered_briefly: bool) -> None:
+def _answer(details: Sequence[Detail], worth: float, is_answered_briefly: bool) -> Iterator[Detail]:
     """Prefer the start. A reply such as "the second one" needs the end too, which it answers."""
     depth, rest = 0.0, sum(detail.tokens for detail in details)
     for detail in details:
@@ -133,7 +149,10 @@ def _weigh_answer(details: Sequence[Detail], worth: float, is_answered_briefly: 
         detail.worth = worth / (1 + depth / _ANSWER_TOKENS) * (_ANNOUNCEMENT if detail.text.startswith("```") else 1)
         if is_answered_briefly:
             detail.worth = max(detail.worth, 2 * worth / (1 + (rest / _REMARK_TOKENS) ** 2))
+            if detail is details[-1] and detail.text.endswith(_QUESTION_MARKS):
+                detail.worth = 2 * ANSWER
         depth += detail.tokens
+        yield detail
 
 
 def _is_aside(sentence: str, announcing: Collection[tuple[str, ...]]) -> bool:

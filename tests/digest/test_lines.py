@@ -208,3 +208,8 @@ def test_a_short_list_in_a_document_does_not_make_it_a_table():
 def test_a_digest_uses_its_room():
     log = "\n".join(f"港{at * 7919} {'ok ' * (at % 9)}" for at in range(2000))
     assert all(0.8 * tokens < estimate_tokens(page(log, tokens=tokens)) <= tokens for tokens in (300, 1000, 4000))
+
+
+def test_lines_of_fields_are_no_wrapped_sentence():
+    lines = [f'node={at} label "berth number {at}"' for at in range(8)] + ['node=8 label "All done."']
+    assert showing("\n".join(lines), "node=3").count("node=") == 1
