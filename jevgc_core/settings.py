@@ -118,7 +118,7 @@ def read_config(path: str | os.PathLike[str], overrides: dict[str, Any] | None =
 
     try:
         content = Path(path).expanduser().read_bytes()
-        text = yaml.reader.Reader(content).prefix(len(content)).removesuffix("\0")  # decoded as PyYAML does it
+        text = content.decode(json.detect_encoding(content))
         text = _SPACING.sub(lambda blanks: " " * len(blanks[0]), text)
         values = yaml.safe_load(text)
         repeated = next(_repeated_keys(yaml.compose(text, yaml.SafeLoader)), None)
