@@ -10,8 +10,8 @@ first with the words of its name (without a `server__` prefix), then with the st
 gives that tool up. It searches either when it comes to the tool, or ahead, for all the missing ones in one step.
 
 In the bill, an unchanged start of the prompt costs 0.1 and the rest 1.25. Tools come first in a prompt, and any change
-to them loses the whole cache. jev-gc's collector is kept idle, so that only the choice of tools counts, except in the
-row that names a budget.
+to them loses the whole cache. Except in the row that names a budget, jev-gc has none to keep, and collects only
+where that pays.
 """
 
 import argparse

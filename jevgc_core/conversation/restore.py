@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from jevgc_core.archive.store import Original
-from jevgc_core.conversation import records
+from jevgc_core.conversation import records, retired
 from jevgc_core.conversation.history import History
 from jevgc_core.conversation.layout import Layout
 from jevgc_core.conversation.records import Rewrite, ViewHash
@@ -68,11 +68,18 @@ def make_restorable(
 def restored(thread: Thread, history: History, raws: Sequence[Any]) -> list[Any] | None:
     """Give the original history, if `raws` starts with a view that was made in this thread."""
     record = _maker(thread, history) if thread.views else None
-    if record is None or record.view is None:
-        return None
+    released = retired.maker_of(history, thread.retired)
+    if released and released.view and released.view.length > (record.view.length if record and record.view else 0):
+        # Format 1 counted the caller's messages, and never cut one into several.
+        messages = _undone(thread, released, released.view, history, history.codec.pack(list(raws)))
+        return list(history.codec.unpack(messages))
+    return _undone(thread, record, record.view, history, raws) if record and record.view else None
+
+
+def _undone(thread: Thread, record: Rewrite, view: ViewHash, history: History, raws: Sequence[Any]) -> list[Any]:
     originals, removed = _replaced(thread, record, history)
     rest, messages = iter(raws), []
-    for index in range(record.view.covers):
+    for index in range(view.covers):
         if index in removed:
             messages.append(originals[index])
         elif index in originals:

@@ -1,5 +1,6 @@
 """Where cache markers go. A provider writes its cache only at markers, and reads only what was written there."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -68,39 +69,59 @@ class Marked(NamedTuple):
     end_marker: Marker | None
 
 
-def find_spots(situation: Situation, opened: Opened, sources: Sequence[int], tariff: Tariff) -> list[Spot]:
-    """List the spots that are worth a marker, the most valuable first."""
-    layout, history = situation.layout, situation.history
-    entries = [history.entries[index] for index in sources]
+class SpotFinder:
+    """Finds the spots in one view. `sources` are the history's messages that it shows."""
 
-    def spot(purpose: Purpose, end: int) -> Spot:
+    def __init__(self, situation: Situation, opened: Opened, sources: Sequence[int], tariff: Tariff) -> None:
+        self._situation, self._opened, self._sources, self._tariff = situation, opened, sources, tariff
+        self._layout, self._history = situation.layout, situation.history
+
+    def spots(self) -> list[Spot]:
+        """List those that are worth a marker, the most valuable first."""
+        end, unchanged = self._end(), self._unchanged()
+        ledger = self._before(self._history.steps[minor_start(self._situation)].start, Purpose.LEDGER)
+        if self._tariff.needs_markers:
+            wants_end, wants_unchanged = True, not self._is_found_from(unchanged, [end, ledger])
+        else:  # OpenAI marks the end by itself, and looks back over its own last markers
+            wants_end, wants_unchanged = end.purpose is Purpose.LASTING_END, self._situation.is_just_collected
+        wanted = [spot for spot, is_wanted in ((end, wants_end), (unchanged, wants_unchanged)) if is_wanted]
+        return [*wanted, ledger, *self._openings()]
+
+    def _end(self) -> Spot:
+        history, newest = self._history, self._history.steps[-1]
+        if self._opened.dropped_tokens or (newest.user and not newest.opens_turn):  # it ends in a note
+            return self._before(history.anchor(len(history)).length, Purpose.LASTING_END)
+        return self._before(len(history), Purpose.LASTING_END if self._opened.after else Purpose.END)
+
+    def _unchanged(self) -> Spot:
+        step = self._history.steps[-1].number
+        if self._situation.is_just_collected:
+            step = min(step, self._layout.collection.start)
+        return self._before(self._history.steps[step].start, Purpose.UNCHANGED)
+
+    def _openings(self) -> list[Spot]:
+        layout, history = self._layout, self._history
+        first_page = min((history.entries[page.message].step for page in layout.pages), default=1)
+        end = history.steps[max(first_page - 1, 0)].end
+        tokens = layout.tokens_before(end) if layout.pages else history.steps[0].tokens
+        start, system = self._before(end, Purpose.START), Spot(Purpose.SYSTEM, ())
+        if self._situation.overhead + tokens < self._tariff.cache_minimum:
+            return [system]
+        return [system, start] if tokens < _SHORT_START else [start, system]
+
+    def _before(self, end: int, purpose: Purpose) -> Spot:
         """Give the spot before the history's message `end`."""
-        earlier = (at for at in reversed(range(len(sources))) if sources[at] < end and _takes_marker(entries[at]))
+        sources, entries = self._sources, self._history.entries
+        earlier = (at for at in reversed(range(bisect_left(sources, end))) if _takes_marker(entries[sources[at]]))
         return Spot(purpose, list(islice(earlier, _MESSAGES_TRIED)))
 
-    newest, collection = history.steps[-1], layout.collection
-    ends_in_note = opened.dropped_tokens or (newest.user and not newest.opens_turn)
-    if ends_in_note or opened.after:
-        end = spot(Purpose.LASTING_END, history.anchor(len(history)).length if ends_in_note else len(history))
-    else:
-        end = spot(Purpose.END, len(history))
-    ledger = spot(Purpose.LEDGER, history.steps[minor_start(situation)].start)
-    first_new_step = min(collection.start, newest.number) if situation.is_just_collected else newest.number
-    unchanged = spot(Purpose.UNCHANGED, history.steps[first_new_step].start)
-
-    if tariff.needs_markers:
-        spots = [end, ledger] if _is_found_from(unchanged, [end, ledger], entries) else [end, unchanged, ledger]
-    else:  # OpenAI marks the end by itself, and looks back over its own last markers
-        spots = [unchanged, ledger] if situation.is_just_collected else [ledger]
-        spots = spots if end.purpose is Purpose.END else [end, *spots]
-
-    first_page = min((history.entries[page.message].step for page in layout.pages), default=1)
-    start_end = history.steps[max(first_page - 1, 0)].end
-    start, system = spot(Purpose.START, start_end), Spot(Purpose.SYSTEM, ())
-    start_tokens = layout.tokens_before(start_end) if layout.pages else history.steps[0].tokens
-    if situation.overhead + start_tokens < tariff.cache_minimum:
-        return [*spots, system]
-    return [*spots, system, start] if start_tokens < _SHORT_START and opened.before else [*spots, start, system]
+    def _is_found_from(self, unchanged: Spot, others: Sequence[Spot]) -> bool:
+        if not unchanged.places:
+            return True
+        place = unchanged.places[0]
+        nearest = min((other.places[0] for other in others if other.places and other.places[0] >= place), default=place)
+        between = self._sources[place + 1 : nearest + 1]
+        return sum(len(self._history.entries[index].message.parts) for index in between) <= _LOOK_BACK
 
 
 def place_markers(
@@ -138,15 +159,6 @@ def place_markers(
 def _takes_marker(entry: Entry) -> bool:
     """Claude refuses a marker on a result that goes to its own running code."""
     return entry.message.role in ("user", "tool") and not any(item.call and item.call.program for item in entry.items)
-
-
-def _is_found_from(unchanged: Spot, others: Sequence[Spot], entries: Sequence[Entry]) -> bool:
-    if not unchanged.places:
-        return True
-    place = unchanged.places[0]
-    nearest = min((other.places[0] for other in others if other.places and other.places[0] >= place), default=place)
-    between = entries[place + 1 : nearest + 1]
-    return sum(len(entry.message.parts) for entry in between) <= _LOOK_BACK
 
 
 def _candidates(spot: Spot, start: int, length: int) -> Iterator[int]:

@@ -11,7 +11,7 @@ from jevgc_core.conversation.preamble import Preamble, PreambleMeter
 from jevgc_core.conversation.records import Collection
 from jevgc_core.conversation.thread import Thread
 from jevgc_core.model_call import ModelCall, View
-from jevgc_core.model_call.marking import find_spots
+from jevgc_core.model_call.marking import SpotFinder
 from jevgc_core.planning.rules import revived_items
 from jevgc_core.planning.situation import Situation
 from jevgc_core.settings import Settings
@@ -85,7 +85,7 @@ def view_of(reading: Reading, collection: Collection | None) -> View:
 
     takes_markers = situation.settings.cache_markers and tariff.marker and tariff.caches
     is_cached = receipt.entry.tokens >= tariff.cache_minimum
-    spots = find_spots(situation, opened, sources, tariff) if takes_markers and is_cached else ()
+    spots = SpotFinder(situation, opened, sources, tariff).spots() if takes_markers and is_cached else ()
 
     originals: Sequence[Any] = raws
     if before or after:

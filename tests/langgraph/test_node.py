@@ -200,7 +200,7 @@ def test_messages_written_past_the_reducer_have_no_ids_and_still_work(gc):
 
 
 def test_a_model_node_of_the_users_own(gc):
-    model, node = reader(), JevContextNode(gc, tools=[read], offers_recall=True)
+    model, node = reader(), JevContextNode(gc, tools=[read])
     graph = loop(node, model_node=lambda state: {"messages": model.invoke(state["messages"])})
     assert transcript(ask(graph, "read 0 14", CONFIG)) == pages(14)
     assert "recall" in text_of(model.prompts[-1])

@@ -108,7 +108,7 @@ def tool_loop(steps, tool="read", parallel=1):
 class Server:
     """Serves `script(number, request) -> Reply` inside a `with` block. Only accepted requests are numbered.
 
-    docs/providers.md explains the options. A subclass gives `read`, `segments`, `check`, `answer` and `error_body`,
+    README.md explains the options. A subclass gives `read`, `segments`, `check`, `answer` and `error_body`,
     and its provider's wording of errors.
     """
 

@@ -1,7 +1,7 @@
 """Each real client gets through a thinking tool loop, and reads the server's errors and usage."""
 
 import asyncio
-from dataclasses import astuple
+from dataclasses import asdict
 
 import pytest
 import strands
@@ -144,7 +144,7 @@ def test_langchain_reports_the_cache_and_hidden_thinking(client, run):
     with client.serve(tool_loop(3), hidden_thinking=300) as server:
         reply = LANGCHAIN_RUNS[run](langchain_agent(client.model(server), middleware=middleware))["messages"][-1]
     billed = server.accepted[-1].billed
-    assert astuple(read_usage(reply)) == astuple(billed)
+    assert asdict(read_usage(reply)).items() >= asdict(billed).items()
     assert (billed.cache_reads > 1000, billed.thinking_tokens) == (True, 300)
 
 

@@ -1,6 +1,6 @@
 """Each provider's own SDK assembles the same reply from a stream as without, and its usage is what was billed."""
 
-from dataclasses import astuple, replace
+from dataclasses import asdict, replace
 
 import anthropic
 import boto3
@@ -35,7 +35,7 @@ def replies(*blocks):
 
 
 def assert_billed(server, response):
-    assert astuple(read_usage(response)) == astuple(server.accepted[-1].billed)
+    assert asdict(read_usage(response)).items() >= asdict(server.accepted[-1].billed).items()
 
 
 @both_ways
@@ -119,5 +119,7 @@ def test_bedrock(streams):
         response = (
             list(api.converse_stream(**request)["stream"])[-1]["metadata"] if streams else api.converse(**request)
         )
-    assert astuple(read_usage(response)) == astuple(replace(server.accepted[-1].billed, thinking_tokens=0))
+    assert (
+        asdict(read_usage(response)).items() >= asdict(replace(server.accepted[-1].billed, thinking_tokens=0)).items()
+    )
     assert astuple(read_usage(response))[:4] == (2500, 0, 2000, 2000)

@@ -47,8 +47,8 @@ class JevContextNode(_Node):
         select_tools: Show only the tools that the conversation needs: `True`, how many to pick, or a `ToolSelector`.
         skills: A folder or a list of skills, to hint at and to offer through `load_skill`.
         summarizer: A chat model, or a function from a text to a text, that summarises the oldest steps.
-        offers_recall: Whether the model is given `recall_tool`, so that stubs may name it. With `select_tools` or
-            `skills` it always is.
+        offers_recall: Whether the model is given `recall_tool`, so that stubs may name it. Taking `recall_tool`,
+            `tools` or `model_node` says so too, and so do `select_tools` and `skills`.
     """
 
     def __init__(
@@ -81,11 +81,13 @@ class JevContextNode(_Node):
     @property
     def recall_tool(self) -> BaseTool:
         """For the model and the `ToolNode`."""
+        self._offers_recall = True
         return self._adapter.own_tools[0]
 
     @property
     def tools(self) -> list[BaseTool]:
         """For the `ToolNode`: jev-gc's tools and those given, except a provider's own."""
+        self._offers_recall = True
         tools = [tool for tool in self._tools if isinstance(tool, BaseTool)]
         call_tool = self._adapter.call_tool
         return [*tools, call_tool] if call_tool and all(tool.name != call_tool.name for tool in tools) else tools
@@ -95,7 +97,7 @@ class JevContextNode(_Node):
         """A node that sends the model the view, the system prompt and the active tools, and retries an overflow."""
         if self._model is None:
             raise SettingsError("model_node needs a model: pass JevContextNode(model=...)")
-        self._calls_model = True
+        self._calls_model = self._offers_recall = True
         return _Node("model", self._call_model)
 
     def active_tools(self, state: Any, config: RunnableConfig | None = None) -> list[Any]:

@@ -53,6 +53,7 @@ class _Piece(dict[str, Any]):
 class AISDKUIMessages(Format):
     name = "AI SDK UI messages"
     content_key = "parts"
+    other_edited_keys = ("content",)  # the SDK had it until version 5, and our first release edited it
 
     def claims(self, fields: Fields) -> bool:
         if "parts" not in fields or fields.get("role") not in ROLES or not isinstance(fields["parts"], list):
