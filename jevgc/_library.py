@@ -14,6 +14,7 @@ from jevgc_core.conversation.history import Item
 from jevgc_core.conversation.layout import Layout
 from jevgc_core.conversation.opening import UNNAMED
 from jevgc_core.conversation.records import Pin, Recall, Rehydration, Rewrite, Tier
+from jevgc_core.conversation.retired import made_for
 from jevgc_core.conversation.thread import Thread
 from jevgc_core.errors import InputError, StoreError
 from jevgc_core.jev import Asking, rerank
@@ -96,7 +97,8 @@ class Library:
 
     def _in_history(self, thread: Thread, layout: Layout) -> Scope:
         items, own = layout.history.items, self._collector.settings.recall_tool_name
-        listings = {*layout.listings, *(record.listing for record in thread.retired_for(layout.history))} - {""}
+        retired = made_for(layout.history, thread.retired)
+        listings = {*layout.listings, *(record.listing for record in retired)} - {""}
 
         def fetch(refs: Iterable[str]) -> dict[str, Original]:
             wanted = set(refs)
@@ -109,6 +111,9 @@ class Library:
                     ]
                     stored = Original(ref, write_listing(layout, steps), kind="index")
                 found[ref] = stored
+            # Format 1 had one ref for all the texts of a message.
+            if joined := wanted.difference(found) & {move.ref for record in retired for move in record.moves}:
+                found |= thread.originals(joined)
             return found
 
         # An earlier recall would only echo the query.
@@ -261,10 +266,12 @@ def _entries(thread: Thread, log: SpanLog, refs: Sequence[str]) -> list[ColdInde
 
 
 def _transitions(thread: Thread, log: SpanLog) -> list[Transition]:
-    own = _own_branch(thread, log)
+    rewrites = [record for record in thread.records.values() if isinstance(record, Rewrite)]
+    if own := _own_branch(thread, log):
+        retired = {record.id for record in made_for(own.history, thread.retired)}
+        rewrites = [record for record in rewrites if record.id in retired or own.history.starts_with(record.anchor)]
     return [
         Transition(ref, source, Tier(before), Tier(after), reason, tokens, record.history_length, record.created)
-        for record in thread.records.values()
-        if isinstance(record, Rewrite) and (own is None or own.history.starts_with(record.anchor))
+        for record in rewrites
         for ref, source, before, after, reason, tokens in record.moves
     ]

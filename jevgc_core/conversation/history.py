@@ -149,6 +149,8 @@ class History:
         self.tokens = 0
         """Without system messages."""
         self.bytes = 0
+        self.format_1_links: list[bytes] = []
+        """In a thread of store format 1, the hash that it gave each prefix of the caller's messages."""
         self._states: list[Any] = []
 
     def __len__(self) -> int:
@@ -196,6 +198,7 @@ class History:
             if self._read(raws, index) != self.entries[index].message:
                 return index
             self._states[index] = snapshot(states[index])  # only a cache marker or the like has moved
+            self._drop_format_1_links(index)
         return min(len(states), len(self))
 
     def fork(self, length: int) -> "History":
@@ -218,6 +221,7 @@ class History:
     def drop_user_words(self, length: int) -> int:
         """Cut the history back to a `length` for which `ends_in_user_words` holds, and count the tokens that go."""
         step, before = self.steps[-1], self.tokens
+        self._drop_format_1_links(length)
         while len(self) > length:
             entry = self.entries.pop()
             self._states.pop()
@@ -228,6 +232,10 @@ class History:
             for item in reversed(entry.items):
                 self._remove(item, step)
         return before - self.tokens
+
+    def _drop_format_1_links(self, start: int) -> None:
+        """Count from the end, since one of the caller's messages may be several of the history's."""
+        del self.format_1_links[start - len(self) :]
 
     def _read(self, raws: Sequence[Any], index: int) -> Message:
         try:

@@ -24,6 +24,7 @@ from jevgc_core.conversation.records import (
     dump_record,
     load_record,
 )
+from jevgc_core.conversation.retired import extend_format_1_links, made_for
 from jevgc_core.errors import StoreError
 from jevgc_core.messages import Codec, TokenCounter
 
@@ -165,9 +166,13 @@ class Thread:
                 self._record_bytes += 500 * len(record.calls)
             case RetiredRewrite():
                 self.retired.append(record)
+                if record.reason:  # a collection has honoured them
+                    self.rehydrations.clear()
                 self._learn_rewrite(record)
             case Admission() | Collection():
                 self._children[record.parent].append(record)
+                if record.view:
+                    self.views[bytes.fromhex(record.view.hash)] = record
                 self._learn_rewrite(record)
 
     def _learn_call(self, entry: CallEntry) -> None:
@@ -176,8 +181,6 @@ class Thread:
         self.has_thinking |= bool(entry.thinking_tokens)
 
     def _learn_rewrite(self, record: Rewrite) -> None:
-        if record.view:
-            self.views[bytes.fromhex(record.view.hash)] = record
         for move in record.moves:
             if move.after == Tier.HOT:
                 self.hidden.pop(move.ref, None)
@@ -208,6 +211,8 @@ class Thread:
             layout = Layout(nearest.fork(most) if nearest else History(codec, counter))
         layout.admitted = min(layout.admitted, len(layout.history))
         layout.history.extend(raws, states)
+        if self.retired:
+            extend_format_1_links(layout.history, raws, self.pins)
         if dropped and not layout.history.starts_with(layout.anchor):
             layout = Layout(layout.history)
         self.branches = [layout, *self.branches[: MAX_BRANCHES - 1]]
@@ -221,13 +226,8 @@ class Thread:
                 return
             layout.apply(record)
 
-    def retired_for(self, history: History) -> list[RetiredRewrite]:
-        """List the rewrites of store format 1 that were made for a start of this history."""
-        within = (record for record in self.retired if record.anchor.length <= len(history))
-        return [record for record in within if history.link(record.anchor.length).hex() == record.anchor.hash]
-
     def was_shown_by_format_1(self, layout: Layout) -> bool:
-        return not layout.collection.reason and bool(self.retired and self.retired_for(layout.history))
+        return not layout.collection.reason and bool(made_for(layout.history, self.retired))
 
     def held_bytes(self) -> int:
         """Estimate the memory of the histories and records."""
