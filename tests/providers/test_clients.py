@@ -1,7 +1,7 @@
 """Each real client gets through a thinking tool loop, and reads the server's errors and usage."""
 
 import asyncio
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
 import pytest
 import strands

@@ -1,6 +1,6 @@
 """Each provider's own SDK assembles the same reply from a stream as without, and its usage is what was billed."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, replace
 
 import anthropic
 import boto3
