@@ -225,6 +225,8 @@ class JevGC:
     def forget(self, thread: str | None) -> None:
         """Delete all that is stored of a thread. None is the conversation without a name."""
         self.library.forget(self._name(thread))
+        if thread is None:
+            self._unnamed = None
 
     def close(self) -> None:
         """Write what is waiting, and close the store's connections. They open again on the next use."""

@@ -26,7 +26,7 @@ def read_result(call_id: Any, content: Any, failed: bool = False) -> Result:
         name = type_of(block)
         if tool := _loaded_tool(block):
             tools.append(tool)
-        if name == "tool_reference":
+        if dig(block, "type") == "tool_reference":
             fingerprints.append(fingerprint(block))
         elif _is_attachment(block):
             attachments.append(_read_any_attachment(block))
@@ -76,7 +76,7 @@ def with_result_content(block: Any, text: str, kept: int) -> Any:
 
 def _loaded_tool(block: Any) -> str | None:
     """Give the name of the deferred tool that a block loads, as Anthropic or the AI SDK spells it."""
-    name = type_of(block)
+    name = dig(block, "type")
     if name == "tool_reference":
         return str(dig(block, "tool_name"))
     options = dig(block, "providerOptions", "anthropic") if name == "custom" else None
