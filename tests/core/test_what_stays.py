@@ -70,7 +70,7 @@ def test_a_long_list_is_paged_as_whole_records(gc):
 )
 def test_a_named_row_comes_back_with_its_header(gc, question):
     chat = Chat().step(CRATES)
-    assert "MSKU14077" not in shown(after_much_work(gc, chat).messages)
+    assert "MSKU14077" not in shown(after_much_work(gc, chat, steps=150).messages)
     text = shown(gc.collect(chat.turn("Done.", question).messages, "t").messages, "result")
     assert "Rotterdam,MSKU14077,140" in text
     assert "port,container,crates" in text
