@@ -20,6 +20,7 @@ import numpy as np
 from jevgc_core.billing import Tariff
 from jevgc_core.conversation.history import History, Item, Step
 from jevgc_core.conversation.layout import Layout
+from jevgc_core.conversation.memo import Memo
 from jevgc_core.digest import values_in
 from jevgc_core.messages import PLAIN, Call
 from jevgc_core.messages.calls import arguments_of
@@ -59,7 +60,7 @@ def uses_of(steps: Sequence[Step]) -> list[dict[str, int]]:
 def samples_of(messages: list[Any]) -> Iterator[tuple[tuple[float, ...], float]]:
     whole = History(PLAIN, estimate_tokens)
     whole.extend(messages, messages)
-    uses, memo, settings = uses_of(whole.steps), {}, load_settings({})
+    uses, memo, settings = uses_of(whole.steps), Memo(), load_settings({})
     for now in range(SAMPLE_EVERY, len(whole.steps) - 3, SAMPLE_EVERY):
         layout = Layout(whole.fork(whole.steps[now].start))
         met = signals_met(Situation(layout, settings, Tariff(), DEFAULT_BUDGET, 0, memo))

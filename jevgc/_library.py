@@ -30,7 +30,7 @@ from jevgc_core.settings import DEFAULT_BUDGET
 from jevgc_core.spans.inbox import Inbox
 from jevgc_core.spans.log import SpanLog
 from jevgc_core.stats import logger
-from jevgc_core.terms import terms
+from jevgc_core.terms import forget_terms, terms
 
 KEYWORDS = 8
 JEV_SHORTLIST = 20
@@ -207,6 +207,7 @@ class Library:
         with self._collector.threads.use(name) as thread:
             thread.clear()
             self._collector.preambles.clear()
+            forget_terms()
             self._collector.store.forget(name)
 
     def _find(self, thread: Thread, ref: str) -> Original:

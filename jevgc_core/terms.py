@@ -37,7 +37,7 @@ def terms(text: str) -> list[str]:
     return list(chain.from_iterable(_remembered(c) if len(c) <= _LONGEST_WORD else _chunk_terms(c) for c in chunks))
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=1 << 14)
 def terms_of_name(name: str) -> frozenset[str]:
     """The terms of one short name, such as a path or an identifier."""
     return frozenset(_chunk_terms(name))
@@ -59,7 +59,7 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
     return tuple(chain.from_iterable(_word_terms(w) if len(w) <= _LONGEST_WORD else _long_terms(w) for w in words))
 
 
-_remembered = lru_cache(maxsize=1 << 15)(_chunk_terms)
+_remembered = lru_cache(maxsize=1 << 14)(_chunk_terms)
 
 
 def _long_terms(word: str) -> tuple[str, ...]:
@@ -67,7 +67,7 @@ def _long_terms(word: str) -> tuple[str, ...]:
     return _split_scripts(word) if _UNSPACED.search(word) else (word[:_LONGEST_WORD].casefold(),)
 
 
-@lru_cache(maxsize=1 << 15)
+@lru_cache(maxsize=1 << 14)
 def _word_terms(word: str) -> tuple[str, ...]:
     if _UNSPACED.search(word):
         return _split_scripts(word)

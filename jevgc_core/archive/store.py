@@ -1,6 +1,7 @@
 """Records and originals by thread, on any supported database."""
 
 import time
+import zlib
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
@@ -22,6 +23,7 @@ RELEASED_DIGEST_TOKENS = 120
 CAP_SLACK = 0.01
 """The store is measured each time this share of the cap has been written, and brought that far under it."""
 MAX_KEY_CHARS = 256
+DEFLATED, LEAST_DEFLATED_BYTES = "+z", 1000
 REFS_PER_QUERY = 500
 LONG_WRITE_BYTES = 1_000_000
 TOMBSTONE_SECONDS = 30 * 86_400
@@ -180,8 +182,10 @@ class Store:
 
 
 def _row_of(name: str, original: Original) -> dict[str, Any]:
-    content = encode(original.text)
-    row = {"thread": name, "ref": _key(original.ref), "kind": original.kind, "size": len(content), "used": time.time()}
+    kind, content = original.kind, encode(original.text)
+    if kind != "text" and len(content) > LEAST_DEFLATED_BYTES:  # our own lists of messages repeat themselves
+        kind, content = kind + DEFLATED, zlib.compress(content, 1)
+    row = {"thread": name, "ref": _key(original.ref), "kind": kind, "size": len(content), "used": time.time()}
     row |= {"label": encode(original.label), "keywords": None, "content": content}
     return row | {"checksum": checksum(row)}
 
@@ -192,7 +196,9 @@ def _original_of(row: Mapping[Any, Any]) -> Original | None:
         return None
     try:
         words = None if row["keywords"] is None else decode(row["keywords"])
-        return Original(row["ref"], decode(row["content"]), decode(row["label"]), row["kind"], words)
+        is_deflated = row["kind"].endswith(DEFLATED) and words is None
+        text = decode(zlib.decompress(row["content"]) if is_deflated else row["content"])
+        return Original(row["ref"], text, decode(row["label"]), row["kind"].removesuffix(DEFLATED), words)
     except (UnicodeDecodeError, AttributeError):  # it was no longer text when a migration gave it a checksum
         return None
 

@@ -209,8 +209,15 @@ class History:
         other.bytes = 0
         return other
 
-    def extend(self, raws: Sequence[Any], states: Sequence[Any]) -> None:
-        for index in range(len(self.entries), len(raws)):
+    def extend(self, raws: Sequence[Any], states: Sequence[Any], other: "History | None" = None) -> None:
+        """Read the new messages. Where a trimmer has moved them up from their place in `other`, they are known."""
+        if other and other is not self and len(self) < len(raws) and states[len(self)] in other._states:
+            start = other._states.index(states[len(self)])
+            for entry, state in zip(other.entries[start:], other._states[start:], strict=True):
+                if len(self) == len(raws) or state != states[len(self)]:
+                    break
+                self._add(self._measure(entry.message, entry.items), state)
+        for index in range(len(self), len(raws)):
             self._add(self._measure(self._read(raws, index)), snapshot(states[index]))
 
     def ends_in_user_words(self, length: int) -> bool:
@@ -246,20 +253,22 @@ class History:
     def _opens_step(self, message: Message) -> bool:
         return message.role == "assistant" and not (self.entries and self.entries[-1].message.role == "assistant")
 
-    def _measure(self, message: Message) -> Entry:
+    def _measure(self, message: Message, measured: Sequence[Item] = ()) -> Entry:
+        known = {item.place: item for item in measured}
         index, step = len(self.entries), len(self.steps) - 1
         if self._opens_step(message):
             step += 1
         items: list[Item] = []
         tokens = signed_tokens = 0
         for place, part in enumerate(message.parts):
-            size = part.size(self.count)
+            size = known[place].tokens if place in known else part.size(self.count)
             tokens += size + (FRAME_TOKENS if isinstance(part, (Call, Result)) else 0)
             if isinstance(part, Reasoning):
                 signed_tokens += size if part.signed else 0
             elif message.role != "system":
                 role = "tool" if isinstance(part, Result) or message.role == "tool" else message.role
                 items.append(self._item(part, size, role, step, place))
+                items[-1].dense = known[place].dense if place in known else None
         if message.role != "tool":
             tokens += FRAME_TOKENS
         return Entry(message, step, message.link(self.link(index)), tuple(items), tokens, signed_tokens)

@@ -3,13 +3,14 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from jevgc_core.archive.index import Index
 from jevgc_core.archive.store import Original, Store, StoredRecord, ThreadForgottenError
 from jevgc_core.conversation.history import Anchor, History
 from jevgc_core.conversation.layout import Layout
+from jevgc_core.conversation.memo import Memo
 from jevgc_core.conversation.records import (
     Admission,
     CallEntry,
@@ -71,7 +72,7 @@ class Thread:
         """Drop what is derived from the texts, and needed only by a collection or a search."""
         self.index = Index()
         self.keywords: dict[str, list[str]] = {}
-        self.memo: dict[Hashable, Any] = {}
+        self.memo = Memo()
 
     def sync(self) -> None:
         """Take in what other processes have written."""
@@ -196,6 +197,7 @@ class Thread:
         """
         states, dropped = codec.states(raws), 0
         nearest, most = None, 0
+        recent = next((layout.history for layout in self.branches if layout.history.codec is codec), None)
         for layout in self.branches:
             history = layout.history
             if history.codec is not codec:
@@ -210,7 +212,7 @@ class Thread:
         else:
             layout = Layout(nearest.fork(most) if nearest else History(codec, counter))
         layout.admitted = min(layout.admitted, len(layout.history))
-        layout.history.extend(raws, states)
+        layout.history.extend(raws, states, recent)
         if self.retired:
             extend_format_1_links(layout.history, raws, self.pins)
         if dropped and not layout.history.starts_with(layout.anchor):
@@ -235,7 +237,7 @@ class Thread:
 
     def derived_bytes(self) -> int:
         """Estimate the memory that `shed` would free."""
-        return 4000 * len(self.memo) + 100 * self.index.entries + 600 * len(self.keywords)
+        return self.memo.bytes + 100 * self.index.entries + 600 * len(self.keywords)
 
 
 def read_records(stored: Iterable[StoredRecord], store: Store) -> list[Record]:

@@ -1,12 +1,12 @@
 """A history squeezed into a small, plain transcript, for a judge or a hand-off. It calls no model."""
 
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from jevgc_core.digest import GAP, Focus, digest, sentences
+from jevgc_core.digest import GAP, sentences, strip_terminal_codes
 from jevgc_core.errors import InputError
 from jevgc_core.messages import Message, read_messages
 from jevgc_core.messages.calls import describe
@@ -46,11 +46,11 @@ def compact_history(
     messages = read_messages(history)
     original = sum(part.size(estimate_tokens) for message in messages for part in message.parts)
     transcript = _Transcript(messages, keep_turns, previous_summary, max_tokens)
-    for caps in transcript.ever_tighter():
-        lines = transcript.lines(caps)
-        if (tokens := sum(transcript.count(role, content) for role, content in lines)) <= max_tokens:
-            break
-    lines = transcript.last_resort(lines, tokens - max_tokens)
+    tighter = list(transcript.ever_tighter())
+    # The loosest caps that fit, or else the tightest. Most histories fit the first.
+    place = 0 if transcript.fits(tighter[0]) else bisect_left(tighter, True, 1, len(tighter) - 1, key=transcript.fits)
+    lines = transcript.lines(tighter[place])
+    lines = transcript.last_resort(lines, sum(transcript.count(*line) for line in lines) - max_tokens)
     text = "\n".join(f"{role}: {content}" for role, content in lines)
     return Compaction([{"role": r, "content": c} for r, c in lines], text, estimate_tokens(text), original)
 
@@ -68,8 +68,6 @@ class _Transcript:
         users = [message for message in messages if message.role == "user"]
         self.first: Message | None = users[0] if users else None
         self.newest: Message | None = users[-1] if users else None
-        self.focus = Focus()
-        self.focus.add(self.newest.text[:3000] if self.newest else "", 1.0)
         self._short: dict[tuple[str, int], str] = {}
         self._counts: dict[str, int] = {}
 
@@ -84,6 +82,9 @@ class _Transcript:
             yield (caps := caps._replace(results=chars))
         for chars in (2400, 1200, 700, 400, 260, 160, 60):
             yield (caps := caps._replace(recent=chars))
+
+    def fits(self, caps: _Caps) -> bool:
+        return sum(self.count(*line) for line in self.lines(caps)) <= self.max_tokens
 
     def count(self, role: str, content: str) -> int:
         if content not in self._counts:
@@ -135,7 +136,7 @@ class _Transcript:
         if len(text) <= chars:
             return text
         if (text, chars) not in self._short:
-            short = digest(text, chars, len, self.focus, lead=True) if data else _opening(text, chars)
+            short = _start_and_end(text, chars) if data else _opening(text, chars)
             self._short[text, chars] = short or text[: max(chars - 1, 0)] + GAP
         return self._short[text, chars]
 
@@ -145,6 +146,20 @@ def _opening(text: str, chars: int) -> str:
     found = sentences(text[: 2 * chars])
     kept = found[: bisect(list(accumulate(len(sentence) + 1 for sentence in found)), chars - 1)]
     return " ".join([*kept, GAP]) if kept else ""
+
+
+def _start_and_end(text: str, chars: int) -> str:
+    """Give a result's first lines, its size and its last line, which tells how a command ended."""
+    text = text.strip()
+    last = strip_terminal_codes(text[text.rfind("\n") + 1 :]) if "\n" in text[-chars // 3 :] else ""
+    lines = text.count("\n") + 1
+    size = f"{lines} lines in all; the last: {last}" if last else f"{len(text)} characters in all"
+    ending = f"{GAP} [{size}]"
+    start = strip_terminal_codes(text[: max(chars - len(ending), 0)])
+    cut = (
+        start.rfind("\n") if "\n" in start else max(start.rfind(" "), start.rfind('",'))
+    )  # never within a word or a number
+    return start[: cut + 1] + ending
 
 
 def _cut(text: str, tokens: int) -> str:

@@ -20,7 +20,8 @@ class Block(NamedTuple):
 
 
 def blocks_of(situation: Situation, text: str, *, verbatim: bool) -> tuple[Outline, Sequence[Block]]:
-    return situation.remembered(("blocks", text, verbatim), lambda: _cut(outline_of(text, verbatim=verbatim)))
+    key = ("blocks", text, verbatim)
+    return situation.memo.remembered(key, lambda: _cut(outline_of(text, verbatim=verbatim)), text)
 
 
 def _cut(outline: Outline) -> tuple[Outline, Sequence[Block]]:

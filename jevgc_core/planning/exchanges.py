@@ -67,7 +67,7 @@ def exchanges_of(situation: Situation, steps: Iterable[Step]) -> dict[Item, Exch
 
 
 def _remembered(situation: Situation, result: Item, habits: Habits) -> Exchange:
-    return situation.remembered((result.call, result.part, habits), lambda: _read(situation, result, habits))
+    return situation.memo.remembered((result.call, result.part, habits), lambda: _read(situation, result, habits))
 
 
 def _read(situation: Situation, result: Item, habits: Habits) -> Exchange:

@@ -61,7 +61,7 @@ def habits_of(situation: Situation, results: Sequence[Item]) -> Habits:
         calls = [situation.arguments(item) for item in sample]
         return Habits(_header(texts), _footer(texts), *_argument_habits(calls))
 
-    return situation.remembered(("habits", situation.history.link(sample[-1].message + 1), sample[-1].place), find)
+    return situation.memo.remembered(("habits", situation.history.link(sample[-1].message + 1), sample[-1].place), find)
 
 
 def _shape(line: str) -> str:

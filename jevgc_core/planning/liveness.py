@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import cache, partial
 from itertools import chain
 from math import exp, fsum, log1p
 from operator import itemgetter, mul
@@ -101,7 +102,8 @@ class Liveness:
         The best come first, and a value counts only for the first block that shows it.
         """
         unseen = set(self.unseen)
-        factors = {value: _factor(self.value_signals(value), VALUE_WEIGHTS) for value in unseen}
+        factor_of = cache(partial(_factor, weights=VALUE_WEIGHTS))  # most values have the same few signals
+        factors = {value: factor_of(self.value_signals(value)) for value in unseen}
         candidates = []
         for number, text in enumerate(self.texts):
             scale = MISS_TOKENS * _factor(self.text_signals(text), TEXT_WEIGHTS) * self._by_verdict(text.result)
@@ -147,7 +149,8 @@ class Liveness:
         return float(_VERDICT_FACTOR ** (verdicts[result.ref] - sum(verdicts.values()) / len(verdicts)))
 
     def _values(self, text: str) -> set[str]:
-        return self._situation.remembered(("values", text), lambda: _with_parts(values_in(text[:_SCANNED_CHARS])))
+        scanned = text[:_SCANNED_CHARS]
+        return self._situation.memo.remembered(("values", scanned), lambda: _with_parts(values_in(scanned)), scanned)
 
     def _written_in(self, step: Step) -> set[str]:
         situation = self._situation
@@ -158,7 +161,7 @@ class Liveness:
             ]
             return self._values("\n".join(texts))
 
-        return situation.remembered(("written", situation.history.link(step.end)), find)
+        return situation.memo.remembered(("written", situation.history.link(step.end)), find)
 
 
 def _with_parts(values: Set[str]) -> set[str]:

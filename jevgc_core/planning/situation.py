@@ -1,21 +1,19 @@
 """All that planning may know of one model call."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, TypeVar
 
 from jevgc_core.billing import Tariff
 from jevgc_core.conversation.history import History, Item
 from jevgc_core.conversation.layout import Layout
+from jevgc_core.conversation.memo import Memo
 from jevgc_core.conversation.records import Summary
 from jevgc_core.digest import Focus
 from jevgc_core.messages.calls import arguments_of
 from jevgc_core.settings import Settings
-
-T = TypeVar("T")
 
 FADING_STEPS = 80
 FADING_TURNS = 2
@@ -35,8 +33,7 @@ class Situation:
     budget: int
     overhead: int
     """What the system messages and the tool schemas take."""
-    memo: dict[Hashable, Any]
-    """What has been worked out from single texts. It only saves time, and may be emptied between calls."""
+    memo: Memo
     recall_tool: str | None = None
     """Its name, if the model is offered it."""
     pins: Collection[str] = ()
@@ -79,15 +76,10 @@ class Situation:
         """Whether the last collection was made for this very history."""
         return self.layout.collection.made_for == self.history.link(len(self.history)).hex() != ""
 
-    def remembered(self, key: Hashable, work: Callable[[], T]) -> T:
-        if key not in self.memo:
-            self.memo[key] = work()
-        return self.memo[key]  # type: ignore[no-any-return]
-
     def arguments(self, item: Item) -> dict[str, str]:
         """Give the arguments of the call that an item is or answers."""
         call = item.call
-        return self.remembered(("arguments", call.arguments), lambda: arguments_of(call)) if call else {}
+        return self.memo.remembered(("arguments", call.arguments), lambda: arguments_of(call)) if call else {}
 
     def texts_of(self, item: Item) -> Iterable[str]:
         """Give an item's text as it is shown, or a call's arguments without their escapes."""

@@ -34,7 +34,7 @@ _LIST_ITEM = re.compile(r"\s*(?:[-*•|]|\d+[.)])\s|\s*```")
 
 
 def sentences_of(situation: Situation, item: Item) -> list[str]:
-    return situation.remembered(("sentences", item.ref), lambda: sentences(item.text))
+    return situation.memo.remembered(("sentences", item.ref), lambda: sentences(item.text))
 
 
 def _details(situation: Situation, item: Item) -> Iterator[Detail]:
@@ -65,7 +65,7 @@ def user_details(situation: Situation, steps: Sequence[Step], kept: Sequence[Ste
         for item in (item for item in reversed(step.user) if isinstance(item.part, Text)):
             details, is_long = list(_details(situation, item)), item.tokens > _LONG_MESSAGE_TOKENS
             for detail in reversed(details):
-                pairs = situation.remembered(("pairs", detail.text), partial(_word_pairs, detail.text))
+                pairs = situation.memo.remembered(("pairs", detail.text), partial(_word_pairs, detail.text))
                 is_new = len(pairs - later_pairs) >= len(pairs) * _NEW_SHARE
                 is_shown_later = item.tokens > _LONG_REPEAT_TOKENS and detail.text in later_sentences
                 later_pairs |= pairs

@@ -86,3 +86,9 @@ def test_nothing_gives_nothing_and_bad_input_is_refused():
     for arguments in (("hello",), ([], 0), ([], 100, -1)):
         with pytest.raises(InputError):
             compact_history(*arguments)
+
+
+def test_a_long_result_keeps_its_start_its_size_and_how_it_ended():
+    [result] = texts(compact_history(Chat().step(f"{log(1, 200)}\n3 failed").messages).messages, "tool")
+    assert result.startswith(f"lookup: {log(1, 3)}\n")
+    assert result.endswith("\n… [201 lines in all; the last: 3 failed]")

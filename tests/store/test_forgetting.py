@@ -1,5 +1,6 @@
 """What is forgotten is gone, or the caller is told that it is not."""
 
+import gc as heap
 import random
 import time
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ from jevgc import JevGC, StoreError
 from jevgc_core.archive import sqlite
 from jevgc_core.archive import store as store_module
 from jevgc_core.archive.store import TOMBSTONE_SECONDS, Original, Store, StoredRecord, ThreadForgottenError
+from tests.core import chats
 from tests.store.helpers import BUDGET, outsider
 from tests.store.test_store import put
 
@@ -93,3 +95,43 @@ def test_old_tombstones_are_swept_and_records_as_old_are_still_refused(url):
         assert sql("SELECT count(*) FROM jevgc_forgotten").scalar() == 1
     assert store.forgotten_since("old", time.time() - TOMBSTONE_SECONDS - 20)
     assert not store.forgotten_since("old", time.time() - 20)
+
+
+def test_a_replica_does_not_write_back_what_it_held_while_the_thread_was_forgotten(url, monkeypatch):
+    def unreachable(*arguments, **options):
+        raise StoreError("The store does not answer")
+
+    with JevGC(2000, url) as replica, JevGC(2000, url) as other:
+        with monkeypatch.context() as outage:
+            outage.setattr(replica.collector.store, "append", unreachable)
+            chats.work(replica, chats.Chat(), chats.logs(20))
+        other.forget("t")
+    assert replica.stats().collections > 0
+    assert other.cold_index("t") == []
+    assert other.collector.store.records("t") == []
+
+
+def test_no_cache_in_memory_keeps_a_forgotten_threads_words(sqlite_url):
+    def holders():
+        heap.collect()
+        pending, seen, found = heap.get_objects(), set(), 0
+        while pending:
+            for value in heap.get_referents(pending.pop()):
+                if type(value) is str:
+                    found += "zebra" in value and "4471" in value
+                elif type(value) in (tuple, dict) and not heap.is_tracked(value) and id(value) not in seen:
+                    seen.add(id(value))
+                    pending.append(value)
+        return found
+
+    def talk():
+        secret = "-".join(["zebra", str(4470 + 1)])
+        chat = chats.Chat().step(chats.Use(f"{chats.log(1)} {secret}", arguments={"account": secret}))
+        chats.work(gc, chat, chats.logs(20))
+        gc.recall(query=secret, thread="t")
+
+    gc, before = JevGC(2000, sqlite_url), holders()
+    talk()
+    assert holders() > before
+    gc.forget("t")
+    assert holders() == before

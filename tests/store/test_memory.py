@@ -38,6 +38,7 @@ def test_memory_stays_under_its_bound(sqlite_url, monkeypatch, make):
     for number in range(12):
         talk(number)
     gc.recall("r0", thread="another")  # the thread in use is exempt
+    gc.forget("another")  # which also empties the caches of words
     heap.collect()
     with_threads = tracemalloc.get_traced_memory()[0]
     for number in range(12):
@@ -46,3 +47,32 @@ def test_memory_stays_under_its_bound(sqlite_url, monkeypatch, make):
     held = with_threads - tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert 75_000 < held < 400_000
+
+
+def test_images_count_towards_the_bound(sqlite_url, monkeypatch):
+    monkeypatch.setattr(cache, "MAX_HELD_BYTES", 1_000_000)
+    gc = JevGC(store=sqlite_url)
+    gc.collect(chats.Chat().messages, "warm")
+    tracemalloc.start()
+    for number in range(40):
+        source = {"type": "base64", "media_type": "image/png", "data": f"{number:04}" * 50_000}
+        gc.collect([{"role": "user", "content": [{"type": "image", "source": source}]}], f"t{number}")
+    heap.collect()
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 3_000_000  # of 8 MB
+
+
+def test_a_history_that_is_cut_at_the_front_is_not_counted_again(sqlite_url):
+    counted = []
+
+    def count(text):
+        counted.append(text)
+        return len(text) // 3
+
+    gc, chat = JevGC(store=sqlite_url, token_counter=count), chats.Chat()
+    for result in chats.logs(30):
+        messages = chat.step(result).messages
+        window = messages[:2] + messages[2:][-20:]
+        assert gc.collect(window, "t").messages == window
+    assert counted.count(chats.log(12)) == 1
