@@ -206,6 +206,7 @@ class Library:
         self.inbox.flush()
         with self._collector.threads.use(name) as thread:
             thread.clear()
+            self.inbox.forget(thread)
             self._collector.preambles.clear()
             forget_terms()
             self._collector.store.forget(name)

@@ -182,7 +182,8 @@ class Store:
 
 
 def _row_of(name: str, original: Original) -> dict[str, Any]:
-    kind, content = original.kind, encode(original.text)
+    kind: str = original.kind
+    content = encode(original.text)
     if kind != "text" and len(content) > LEAST_DEFLATED_BYTES:  # our own lists of messages repeat themselves
         kind, content = kind + DEFLATED, zlib.compress(content, 1)
     row = {"thread": name, "ref": _key(original.ref), "kind": kind, "size": len(content), "used": time.time()}

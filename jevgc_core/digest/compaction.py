@@ -156,9 +156,8 @@ def _start_and_end(text: str, chars: int) -> str:
     size = f"{lines} lines in all; the last: {last}" if last else f"{len(text)} characters in all"
     ending = f"{GAP} [{size}]"
     start = strip_terminal_codes(text[: max(chars - len(ending), 0)])
-    cut = (
-        start.rfind("\n") if "\n" in start else max(start.rfind(" "), start.rfind('",'))
-    )  # never within a word or a number
+    # Never within a word or a number.
+    cut = start.rfind("\n") if "\n" in start else max(start.rfind(" "), start.rfind('",'))
     return start[: cut + 1] + ending
 
 

@@ -18,6 +18,7 @@ WHOLE_FILE_SHARE = 0.6
 """The same for a file, which the agent may have to edit."""
 TOO_LARGE = "too large for the budget"
 
+_IMAGE_SHARE, _BESIDE_IMAGE_TOKENS = 0.7, 400
 _MIN_RESPELT_TOKENS = 60
 _MIN_REPEAT_TOKENS = 100
 _DENSE_SHARE = 0.95  # a smaller saving is not worth a change
@@ -72,6 +73,10 @@ def room_for(situation: Situation, results: dict[Item, Showing]) -> float:
     if has_file and tokens <= situation.budget * WHOLE_FILE_SHARE:
         return inf
     room = situation.budget * EXCERPTS_SHARE
+    # An image cannot be shortened, so there is room for one if the budget allows it at all.
+    first_image = next((each.size(situation.history.count) for item in results for each in item.attachments), 0)
+    if first_image <= situation.budget * _IMAGE_SHARE:
+        room = max(room, first_image + _BESIDE_IMAGE_TOKENS if first_image else 0)
     return max(room, NEWEST_STEP_TOKENS) if prompt_limit(situation) > situation.budget else room
 
 

@@ -17,6 +17,7 @@ EXCERPTED_STEPS = 150
 """How far back a text can be in use."""
 HALF_AT_CHARS = 200
 """What stands this far from the start of an argument, or from the end of a command's output, is worth half."""
+_LIST_CHARS = 2000
 _EXCERPTED_CHARS = 150_000
 _TOKENS_PER_CHAR = 0.33
 _GAP_TOKENS = 4
@@ -47,9 +48,7 @@ def excerpt_details(
     worths = [_telling_blocks(source, least, told) for source in sources]
 
     live = [
-        place
-        for place, source in enumerate(sources)
-        if source.call.line in may_be_in_use and not names_old_text(source.argument or "")
+        place for place, source in enumerate(sources) if source.call.line in may_be_in_use and not _is_outdated(source)
     ]
     lines = "\n".join(call.line.text for call in calls if call.line.worth >= least)
     liveness = Liveness(situation, [sources[place].text for place in live], [*shown, lines])
@@ -59,6 +58,12 @@ def excerpt_details(
         found = worths[live[number]]
         found[place] = max(worth, found.get(place, 0))
     return [detail for source, found in zip(sources, worths, strict=True) for detail in _details(source, found)]
+
+
+def _is_outdated(source: _Source) -> bool:
+    """Tell whether it is the text that an edit took out, or a list that a later one has replaced."""
+    is_old_list = source.argument is not None and source.call.exchange.sets_list and not source.call.argument_worth
+    return is_old_list or names_old_text(source.argument or "")
 
 
 def _details(source: _Source, worths: dict[int, float]) -> Iterator[Detail]:
@@ -95,6 +100,8 @@ def _telling_blocks(source: _Source, least: float, told: set[str]) -> dict[int, 
         return dict.fromkeys(places, worth)
     if worth < least:
         return {}
+    if source.argument is not None and call.exchange.sets_list:
+        return _fading(source, places, worth, least, set(), half_at=_LIST_CHARS)
     if source.argument is not None and call.exchange.changes_files:
         return _fading(source, _changed_blocks(source), worth, least, told)
     if source.argument is not None or source.outline.unit != "lines" or call.exchange.reads_file:
@@ -118,10 +125,12 @@ def _changed_blocks(source: _Source) -> list[int]:
     return sorted(indents, key=indents.__getitem__)
 
 
-def _fading(source: _Source, order: Iterable[int], worth: float, least: float, told: set[str]) -> dict[int, float]:
+def _fading(
+    source: _Source, order: Iterable[int], worth: float, least: float, told: set[str], half_at: int = HALF_AT_CHARS
+) -> dict[int, float]:
     found, chars = {}, 0
     for place in order:
-        if (faded := worth / (1 + (chars / HALF_AT_CHARS) ** 2)) < least:
+        if (faded := worth / (1 + (chars / half_at) ** 2)) < least:
             break
         text = source.block_text(place)
         if text not in told or not chars:

@@ -21,6 +21,7 @@ _LEAST_ECHO_CHARS = 40
 _ANSWER_CHARS = 2000
 _LONGEST_BODY_CHARS = 200_000
 _WORD = re.compile(r"(?<![\w/.-])[A-Za-z]{2,}(?![\w/.=])")
+_LIST = re.compile(r'\A\[[{"]|(?:^ *(?:[-*]|\d+[.)]) .*\n+){2}', re.MULTILINE)
 _ASKS_USER = re.compile(r"(?<![a-z])(?:ask|question|clarif|human|elicit|user_?input)", re.IGNORECASE)
 
 
@@ -47,6 +48,12 @@ class Exchange:
     change: edits.Change | None
     """What it takes out of those files and puts in, if it says."""
     asks_user: bool
+
+    @property
+    def sets_list(self) -> bool:
+        """Whether it hands over a list, such as a plan or the things to do."""
+        is_taken = not (self.changes_files or self.reads_file or self.may_have_failed)
+        return is_taken and any(_LIST.search(text) for text in self.written.values())
 
     @property
     def ending(self) -> tuple[bool, bool]:

@@ -34,7 +34,9 @@ ERROR = 7.0
 WRITTEN = 4.0
 """The outermost lines of what a call wrote into a file."""
 SENT = 13.0
-"""The start of any other long argument, such as a message, a plan or a to-do list."""
+"""The start of any other long argument, such as a message."""
+PLAN = 40.0
+"""The latest list that a tool was given, which is quoted whole."""
 GLANCED = 1.3
 """A few lines of a file, which the agent went to look at."""
 
@@ -98,11 +100,13 @@ class _Teller:
         self._later_changes: dict[str, list[tuple[int, Exchange]]] = defaultdict(list)
         self._lines: dict[Item, Detail] = {}
         self._paths: set[str] = set()
+        self._tools_with_lists: set[str] = set()
         self._acknowledged: dict[tuple[str, str], Detail] = {}
 
     def pass_by(self, result: Item, exchange: Exchange) -> None:
         self._later_of_kind[exchange.kind, exchange.ending] += 1
         self._later_of_tool[result.source, exchange.ending] += 1
+        self._tools_with_lists.update([result.source] if exchange.sets_list else [])
         for name in exchange.files if exchange.changes_files else ():
             self._later_changes[name].append((result.step, exchange))
 
@@ -148,6 +152,9 @@ class _Teller:
         # What a seldom used tool did stays known, however long ago it was.
         lasting = rarity * max(fading, 1 / (1 + self._later_of_tool[result.source, exchange.ending]))
         passing = rarity * fading
+        if exchange.sets_list:
+            is_latest = result.source not in self._tools_with_lists
+            return PLAN if is_latest else ACTION * lasting / rank, PRINTED * passing, PLAN if is_latest else 0
         if exchange.reads_file:
             glanced = GLANCED * fading / (1 + (result.tokens / _GLANCE_TOKENS) ** 2)
             return (COMMAND if exchange.failure else READ) * passing, glanced if newest is result else 0, 0

@@ -61,6 +61,9 @@ class Inbox:
         self._start()
         after_fork(self._start)  # what was queued at a fork is the parent's to write
 
+    def forget(self, thread: Thread) -> None:
+        self._logs.pop(thread, None)
+
     def _start(self) -> None:
         self._draining, self._counting = threading.RLock(), threading.Lock()
         self._queue: deque[Callable[[], Snapshot]] = deque()

@@ -159,3 +159,26 @@ def test_lines_in_use_stay_and_the_rest_of_the_file_goes(new_gc):
     ledger = ledger_after(gc, chat, steps=40)
     assert "return round_half_even(order.invoice_lines)" in ledger
     assert ledger.count("def handler_") < 60
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_the_latest_plan_stays_whole_in_a_full_ledger(new_gc, as_text):
+    def plan(done):
+        steps = [{"step": f"{prose(n, 8)} {n}", "state": "done" if n < done else "open"} for n in range(10)]
+        return {"plan": "\n".join(f"- {step['step']}: {step['state']}" for step in steps) if as_text else steps}
+
+    gc, chat = new_gc(8000), Chat().step("ok")
+    chat.step(Use("Noted.", "set_plan", plan(0))).step(Use("Noted.", "set_plan", plan(4)))
+    for n in range(200):
+        chat.step(Use("Sent.", f"send_{n % 9}", {"to": f"user{n}", "body": prose(n, 80)}), text=f"Lot {n} is late.")
+        view = gc.collect(chat.messages, "t")
+    for n in range(10):
+        assert re.search(rf"{prose(n, 8)} {n}\W+(state\W+)?{'done' if n < 4 else 'open'}", shown(view.messages))
+
+
+def test_a_new_image_that_takes_over_half_the_budget_is_still_sent(new_gc):
+    chat = Chat("anthropic").step(Use("", "screenshot"))
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "aGVsbG8="}}
+    chat.messages[-1]["content"][0]["content"] = [image]
+    view = new_gc(100_000).collect(chat.messages, "roomy")
+    assert new_gc(int(view.tokens * 1.8)).collect(chat.messages, "t").messages == chat.messages
