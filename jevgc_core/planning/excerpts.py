@@ -38,7 +38,7 @@ class _Source(NamedTuple):
 
 
 def excerpt_details(
-    situation: Situation, calls: Sequence[ToldCall], shown: Sequence[str], least: float
+    situation: Situation, calls: Sequence[ToldCall], shown: Sequence[str], least: float, room_in_use: float
 ) -> list[Detail]:
     """Give the excerpts that tell what happened, and those in use. What the `shown` texts hold is not kept again."""
     recent = len(situation.history.steps) - EXCERPTED_STEPS
@@ -55,7 +55,10 @@ def excerpt_details(
     for source, telling in zip(sources, worths, strict=True):
         liveness.unseen.difference_update(*(source.text.blocks[place].values for place in telling))
     for number, place, worth in liveness.blocks_in_use(least):
-        found = worths[live[number]]
+        found, text = worths[live[number]], liveness.texts[number]
+        room_in_use -= text.blocks[place].chars * text.tokens_per_char
+        if room_in_use < 0:
+            break
         found[place] = max(worth, found.get(place, 0))
     return [detail for source, found in zip(sources, worths, strict=True) for detail in _details(source, found)]
 

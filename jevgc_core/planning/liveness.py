@@ -20,7 +20,7 @@ from jevgc_core.planning.blocks import Block
 from jevgc_core.planning.situation import Situation
 from jevgc_core.terms import terms_of_name
 
-MISS_TOKENS = 20_000
+MISS_TOKENS = 22_000
 """How many tokens are worth keeping to avoid one certain miss."""
 MOST_GAIN = 0.3
 """A block's worth levels off this far above its rent, so that where room is short the story of the work comes first."""

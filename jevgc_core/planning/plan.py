@@ -22,6 +22,8 @@ HEADROOM_STEPS = 4
 """A minor collection must leave room for this many usual steps."""
 USER_SHARE = 0.5
 """Once the user's words no longer all fit, they have first call on this share of the ledger."""
+ROOMY_STEPS = 15
+"""Where the ledger has the room of this many usual steps, lines in use may take half of it."""
 STORY_TOKENS = 5000
 """About so much tells the story of any run, so a larger budget is no reason to quote the agent at length."""
 _REMARKS_SHARE, _ANSWERS_SHARE = 0.25, 0.4
@@ -57,14 +59,15 @@ def make_plan(situation: Situation, start: int, reserve: float = 0) -> Plan:
     keeper = Keeper(situation, start, reserve + summary_tokens)
     others = [step for step in steps[start:] if step.number not in keeper.kept]
     free, fullest = _room(situation, keeper)
-    least = least_worth(situation)
+    headroom, least = HEADROOM_STEPS * situation.history.tokens / len(steps), least_worth(situation)
     if start:
         least = max(least, layout.last_major.least_worth)
 
     choice = Choice({}, 0, least)
     if others:
-        choice = _choose(situation, keeper, others, fullest if start else free * LEDGER_SHARE, fullest, least)
-        spare = fullest - choice.tokens
+        room = fullest if start else free * LEDGER_SHARE
+        choice = _choose(situation, keeper, others, room, fullest, least)
+        spare = min(room, fullest - headroom / 2) - choice.tokens
         for number, details in choice.by_step.items():
             if details[0].kind == "step":
                 keeper.keep(steps[number])
@@ -76,8 +79,7 @@ def make_plan(situation: Situation, start: int, reserve: float = 0) -> Plan:
     told = {number for page in pages for number in page.details}
     if free < situation.budget * _SQUEEZED_SHARE:  # what has no room just now may come back later
         told.update(number for number in layout.told if number >= start)
-    step_tokens = situation.history.tokens / len(steps)
-    is_full = tokens > keeper.limit - min(HEADROOM_STEPS * step_tokens, free * (1 - LEDGER_SHARE))
+    is_full = tokens > keeper.limit - min(headroom, free * (1 - LEDGER_SHARE))
     return Plan(
         start=start,
         kept=[keeper.kept[number] for number in sorted(keeper.kept)],
@@ -132,7 +134,14 @@ def _choose(
     shown = [text for step in staying for item in step.items() for text in situation.texts_of(item)]
     shown += [page.text for page in layout.before_step(keeper.start, layout.pages)]
     shown.append("\n".join(detail.text for detail in (*said, *remarks) if detail.worth >= least))
-    return choose([*story, *in_place, *excerpt_details(situation, calls, shown, least)], room, least)
+    excerpts = excerpt_details(situation, calls, shown, least, _room_in_use(situation, room))
+    return choose([*story, *in_place, *excerpts], room, least)
+
+
+def _room_in_use(situation: Situation, room: float) -> float:
+    """Give the most for lines in use. They crowd out new steps, and where those are large it must collect again soon."""
+    steps_that_fit = room * len(situation.history.steps) / situation.history.tokens
+    return room if situation.fill_budget else room * steps_that_fit / (steps_that_fit + ROOMY_STEPS)
 
 
 def _remarks(

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from jevgc_core.planning.schedule import Reason
-from tests.core.chats import Chat, log, logs, work
+from tests.core.chats import Chat, Use, log, logs, work
 
 ROOMY = 1_000_000
 
@@ -70,3 +70,12 @@ def test_any_replica_collects_once_the_cache_has_expired(new_gc, pause, expected
     clock.now += pause
     other.collect(chat.step(log(99)).messages, "t")
     assert reasons == expected
+
+
+@pytest.mark.parametrize("budget", [4000, 16_000])
+def test_a_tight_budget_does_not_collect_on_every_call(new_gc, budget):
+    gc, chat = new_gc(budget), Chat()
+    for number in range(40):
+        source = "\n".join(f"size_{number}_{at} = measure_{at}(crate_{number})" for at in range(budget // 70))
+        gc.collect(chat.step(Use(source, "read", {"path": f"part_{number}.py"})).messages, "t")
+    assert gc.stats().collections <= 20
