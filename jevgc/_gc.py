@@ -18,6 +18,7 @@ from jevgc_core.collector import Collector
 from jevgc_core.conversation.history import Anchor
 from jevgc_core.conversation.opening import thread_name
 from jevgc_core.conversation.records import Pin, Rehydration
+from jevgc_core.copies import Copyable
 from jevgc_core.errors import InputError, SettingsError
 from jevgc_core.flows import Flow, arun, run
 from jevgc_core.jev import JevClient, Judge, connect
@@ -35,7 +36,7 @@ from jevgc_core.telemetry import Telemetry
 from jevgc_core.tokens import estimate_tokens
 
 
-class JevGC:
+class JevGC(Copyable):
     """Keeps each prompt within a budget, and every original within reach. One instance serves many threads.
 
     Args:
@@ -239,6 +240,14 @@ class JevGC:
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self.close()
+
+    def _arguments(self) -> dict[str, Any]:
+        """A pickle names the same store, and holds neither a key nor a telemetry provider."""
+        given = super()._arguments()
+        functions = {name: given[name] for name in ("clock", "summarizer", "client", "token_counter") if name in given}
+        store = self.collector.store.database.url.render_as_string(hide_password=False)
+        jev = self.settings.jev.without_key()
+        return self.settings.model_dump(exclude_unset=True) | functions | {"store": store, "jev": jev}
 
     def _name(self, thread: object, messages: Sequence[Any] | None = None) -> str:
         if thread is not None or messages is not None:

@@ -180,7 +180,7 @@ class Collector:
         layout = reading.opened.layout
         sent_before, tokens_before = layout.sources() if isinstance(record, Collection) else (), layout.total()
         layout.apply(record)
-        items = {move.ref: layout.history.items[move.ref] for move in record.moves}
+        items = {item.ref: item for item in reversed(layout.moved_by(record))}
         originals = [original_of(item) for item in items.values() if not item.is_archived]
         originals += [listing] if listing else []
         if not reading.call.keeps_originals:

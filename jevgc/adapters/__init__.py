@@ -5,6 +5,7 @@ from jevgc._library import ToolAnswer
 from jevgc.adapters.adapter import Adapter, Prepared, SelectTools, Skills
 from jevgc.adapters.classes import class_names
 from jevgc_core.billing import seconds_of
+from jevgc_core.copies import Copyable
 from jevgc_core.errors import needs_extra
 from jevgc_core.flows import Flow, Wait, arun, run
 from jevgc_core.model_call import Marking, ModelCall
@@ -17,6 +18,7 @@ __all__ = [
     "CALL_TOOL_SPEC",
     "MOST_MARKERS",
     "Adapter",
+    "Copyable",
     "Flow",
     "Marking",
     "ModelCall",

@@ -12,6 +12,7 @@ from jevgc._library import ToolAnswer
 from jevgc.adapters.refusals import is_about_markers, is_overflow, is_stale_thinking
 from jevgc.adapters.tool_choice import Addition, ToolChoice, ToolChooser, with_messages_for
 from jevgc_core.conversation.opening import thread_name
+from jevgc_core.copies import Copyable
 from jevgc_core.errors import SettingsError
 from jevgc_core.flows import Flow
 from jevgc_core.messages import Edit, codec_of
@@ -48,7 +49,7 @@ class Prepared:
         return self.view.messages
 
 
-class Adapter:
+class Adapter(Copyable):
     """Prepares a model call, retries it, answers jev-gc's tools and takes in usage.
 
     A method that may wait gives a `Flow`: pass it to `run`, or await `arun` of it.

@@ -1,10 +1,11 @@
 """How one history is shown now: the sum of the records that apply to it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from jevgc_core.conversation.history import Anchor, History, Item, Step
-from jevgc_core.conversation.records import Admission, Change, Collection, Form, Page, Tier, tier_of
+from jevgc_core.conversation.records import Admission, Change, Collection, Form, Page, Rewrite, Tier, tier_of
 from jevgc_core.digest import dense
 from jevgc_core.messages import Edit, Reasoning
 
@@ -123,6 +124,16 @@ class Layout:
         if record.start == 0:
             self.last_major = record
         self._forget_sizes()
+
+    def moved_by(self, record: Rewrite) -> list[Item]:
+        """Match each move with an item that the record touched. Equal items are matched in order."""
+        steps = (*record.folded, *record.unfolded) if isinstance(record, Collection) else ()
+        touched = [item for number in steps for item in self.history.steps[number].items()]
+        touched += [self.item_at(change.message, change.place) for change in record.changes]
+        by_ref: dict[str, list[Item]] = defaultdict(list)
+        for item in reversed(touched):
+            by_ref[item.ref].append(item)
+        return [by_ref[move.ref].pop() if by_ref[move.ref] else self.history.items[move.ref] for move in record.moves]
 
     def before_step(self, number: int, pages: Sequence[Page]) -> list[Page]:
         return [page for page in pages if self.history.entries[page.message].step < number]

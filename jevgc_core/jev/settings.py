@@ -40,6 +40,10 @@ class JevSettings(BaseModel):
     )
     limits: Limits = Field(default=Limits(), description="Limits that differ from the provider's.")
 
+    def without_key(self) -> dict[str, object]:
+        """Give the settings for a copy elsewhere. Where the key was passed in, that copy does without Jev."""
+        return self.model_dump(exclude_unset=True, exclude={"api_key"}) | ({"enabled": False} if self.api_key else {})
+
     @model_validator(mode="before")
     @classmethod
     def _hide_keys(cls, given: object) -> object:

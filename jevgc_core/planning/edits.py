@@ -13,7 +13,7 @@ _PATCH_FRAME = re.compile(r"^\*\*\* .*\n?", re.MULTILINE)
 _HERE_DOCUMENT = re.compile(r"""(<<-? ?['"]?(\w{1,30})\b.{0,300}\n)(?s:.*?)(?:^\s*\2$|\Z)""", re.MULTILINE)
 
 
-class Change(NamedTuple):
+class ChangedLines(NamedTuple):
     """Lines without their indent."""
 
     removed: frozenset[str]
@@ -31,16 +31,16 @@ def brings_text(arguments: Mapping[str, str]) -> bool:
     )
 
 
-def change_of(arguments: Mapping[str, str]) -> Change | None:
+def change_of(arguments: Mapping[str, str]) -> ChangedLines | None:
     """Give the lines that a replacement or a patch takes out and puts in, or None if the call does not say."""
     old = "\n".join(text for name, text in arguments.items() if names_old_text(name))
     new = "\n".join(text for name, text in arguments.items() if not names_old_text(name))
     if old:
         before, after = (frozenset(map(str.strip, text.splitlines())) for text in (old, new))
-        return Change(before - after, after - before)
+        return ChangedLines(before - after, after - before)
     if "\n@@" in new:
         lines = new.splitlines()
-        return Change(*(frozenset(line[1:].strip() for line in lines if line.startswith(sign)) for sign in "-+"))
+        return ChangedLines(*(frozenset(line[1:].strip() for line in lines if line.startswith(sign)) for sign in "-+"))
     return None
 
 

@@ -45,7 +45,7 @@ class Exchange:
     reads_file: bool
     changes_files: bool
     """Whether it sends more than it gets back, and names a file."""
-    change: edits.Change | None
+    change: edits.ChangedLines | None
     """What it takes out of those files and puts in, if it says."""
     asks_user: bool
 
@@ -123,7 +123,7 @@ def _body(result: Item, habits: Habits, sent: set[str]) -> str:
 
 
 def _parted(
-    arguments: dict[str, str], written_files: set[str], change: edits.Change | None
+    arguments: dict[str, str], written_files: set[str], change: edits.ChangedLines | None
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Part a call's arguments into those for its line, and the long ones that may be quoted below it."""
     named = [text for text in arguments.values() if text in written_files]

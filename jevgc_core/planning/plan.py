@@ -12,7 +12,7 @@ from jevgc_core.planning.pages import PAGE_TOKENS, PagePlan, plan_pages
 from jevgc_core.planning.situation import Situation
 from jevgc_core.planning.telling import ToldCall, other_lines, told_calls
 from jevgc_core.planning.words import ROUTINE, agent_details, user_details
-from jevgc_core.planning.worth import Choice, Detail, choose, crowd, least_worth
+from jevgc_core.planning.worth import ChosenDetails, Detail, choose, crowd, least_worth
 
 LEDGER_SHARE = 0.57
 """A major collection fills at most this share of the free room, so that the next call need not collect again."""
@@ -63,7 +63,7 @@ def make_plan(situation: Situation, start: int, reserve: float = 0) -> Plan:
     if start:
         least = max(least, layout.last_major.least_worth)
 
-    choice = Choice({}, 0, least)
+    choice = ChosenDetails({}, 0, least)
     if others:
         room = fullest if start else free * LEDGER_SHARE
         choice = _choose(situation, keeper, others, room, fullest, least)
@@ -108,7 +108,7 @@ def _room(situation: Situation, keeper: Keeper) -> tuple[float, float]:
 
 def _choose(
     situation: Situation, keeper: Keeper, others: Sequence[Step], room: float, fullest: float, least: float
-) -> Choice:
+) -> ChosenDetails:
     """Choose what the prompt says of the `others`. Only for the user's words may it go past `room`, up to `fullest`."""
     layout = situation.layout
     recent, in_ledger = len(situation.history.steps) - EXCERPTED_STEPS, set(layout.told)
@@ -139,7 +139,7 @@ def _choose(
 
 
 def _room_in_use(situation: Situation, room: float) -> float:
-    """Give the most for lines in use. They crowd out new steps, and where those are large it must collect again soon."""
+    """Give the most for lines in use. They crowd out new steps, and so bring the next collection nearer."""
     steps_that_fit = room * len(situation.history.steps) / situation.history.tokens
     return room if situation.fill_budget else room * steps_that_fit / (steps_that_fit + ROOMY_STEPS)
 
@@ -166,7 +166,7 @@ def _limit_share(said: Sequence[Detail], tokens: float, least: float) -> None:
 
 
 def _keep_nearly_whole(
-    situation: Situation, keeper: Keeper, others: Sequence[Step], choice: Choice, spare: float
+    situation: Situation, keeper: Keeper, others: Sequence[Step], choice: ChosenDetails, spare: float
 ) -> None:
     """Leave the newest steps in their place for as long as the ledger would tell nearly all of them anyway."""
     for step in reversed(others):

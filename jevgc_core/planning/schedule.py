@@ -16,9 +16,9 @@ from jevgc_core.planning.plan import Plan, make_plan, room_for_pages
 from jevgc_core.planning.situation import Situation
 from jevgc_core.planning.worth import least_worth
 
-PATIENCE = 10.0
+PATIENCE = 11.0
 """A step must have paid this many times its part of the rewrite. A run may end first, and the step may be needed."""
-LEAST_PATIENCE = 4.0
+LEAST_PATIENCE = 3.0
 """The same for a step that has lost all interest."""
 LEAST_FREED_TOKENS = 1000
 LEAST_FREED_SHARE = 0.05

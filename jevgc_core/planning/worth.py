@@ -39,7 +39,7 @@ class Detail:
     """The detail that it must not be shown without."""
 
 
-class Choice(NamedTuple):
+class ChosenDetails(NamedTuple):
     by_step: dict[int, list[Detail]]
     tokens: float
     least_worth: float
@@ -69,7 +69,7 @@ def crowd(details: Iterable[Detail], tokens: float) -> None:
         before += detail.tokens
 
 
-def choose(details: Iterable[Detail], room: float, least: float) -> Choice:
+def choose(details: Iterable[Detail], room: float, least: float) -> ChosenDetails:
     """Take the details in order of worth, down to `least` or until the room is used."""
     by_step: dict[int, list[Detail]] = defaultdict(list)
     taken: set[Detail] = set()
@@ -100,4 +100,4 @@ def choose(details: Iterable[Detail], room: float, least: float) -> Choice:
             by_step[step].clear()
         for each in needed:
             by_step[each.item.step].append(each)
-    return Choice({step: chosen for step, chosen in by_step.items() if chosen}, spent, least, most_left_out)
+    return ChosenDetails({step: chosen for step, chosen in by_step.items() if chosen}, spent, least, most_left_out)

@@ -1,6 +1,5 @@
 """Play a recorded conversation through the collector, as if it had been installed at the time."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -8,7 +7,6 @@ from typing import NamedTuple
 from jevgc_core.billing import default_budget
 from jevgc_core.collector import Collector
 from jevgc_core.conversation.history import Item
-from jevgc_core.conversation.layout import Layout
 from jevgc_core.conversation.records import Collection, Rewrite
 from jevgc_core.conversation.thread import Thread
 from jevgc_core.flows import run
@@ -127,17 +125,6 @@ def _note_records(result: Replay, thread: Thread, call: int, offset: int) -> Non
         new.append(record)
         head = record.parent
     for record in reversed(new):
-        result.records[record.id] = MadeRecord(call, record, _moved(record, thread.branches[0]), offset)
+        result.records[record.id] = MadeRecord(call, record, thread.branches[0].moved_by(record), offset)
         if isinstance(record, Collection) and record.listing:
             result.listings[record.listing] = thread.originals([record.listing])[record.listing].text
-
-
-def _moved(record: Rewrite, layout: Layout) -> list[Item]:
-    """Match each move with an item that the record touched. Equal items are matched in order."""
-    steps = (*record.folded, *record.unfolded) if isinstance(record, Collection) else ()
-    touched = [item for number in steps for item in layout.history.steps[number].items()]
-    touched += [layout.item_at(change.message, change.place) for change in record.changes]
-    by_ref: dict[str, list[Item]] = defaultdict(list)
-    for item in reversed(touched):
-        by_ref[item.ref].append(item)
-    return [by_ref[move.ref].pop() if by_ref[move.ref] else layout.history.items[move.ref] for move in record.moves]

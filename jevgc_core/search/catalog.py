@@ -18,7 +18,7 @@ _SCHEMA_KEYS = ("tool_call_schema", "parameters", "params", "input_schema", "inp
 
 
 @dataclass(frozen=True)
-class Item:
+class CatalogItem:
     """A tool or a skill."""
 
     name: str
@@ -29,10 +29,10 @@ class Item:
     """The caller's own object."""
 
 
-def read_items(specs: Iterable[Any]) -> tuple[Item, ...]:
+def read_items(specs: Iterable[Any]) -> tuple[CatalogItem, ...]:
     if isinstance(specs, str | bytes | Mapping) or not isinstance(specs, Iterable):
         raise InputError(f"a catalog must be a list of tools or skills, not {type(specs).__name__}")
-    items: dict[str, Item] = {}
+    items: dict[str, CatalogItem] = {}
     for number, spec in enumerate(specs, 1):
         if number > MAX_ITEMS:
             raise InputError(f"a catalog may hold at most {MAX_ITEMS:,} items")
@@ -41,7 +41,9 @@ def read_items(specs: Iterable[Any]) -> tuple[Item, ...]:
             raise InputError(f"catalog item {number} ({type(spec).__name__}) has no name")
         if name in items:
             raise InputError(f"catalog item {number} repeats the name {name!r}")
-        items[name] = Item(name, description, _schema(spec, name), spec.original if isinstance(spec, Item) else spec)
+        items[name] = CatalogItem(
+            name, description, _schema(spec, name), spec.original if isinstance(spec, CatalogItem) else spec
+        )
     return tuple(items.values())
 
 
@@ -87,7 +89,7 @@ def parse_catalog(content: str | bytes, source: str) -> list[dict[str, Any]]:
     return specs
 
 
-def parameter_texts(item: Item) -> tuple[list[str], list[str]]:
+def parameter_texts(item: CatalogItem) -> tuple[list[str], list[str]]:
     """A "name: description" for each parameter, nested ones too, and the values that enums allow."""
     labels: list[str] = []
     values: list[str] = []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from jevgc_core.jev import Ask, Asking, Choice, ChoiceAnswer, Limits, Noul, Question, jev_tokens
 from jevgc_core.jev.masking import mask_text
-from jevgc_core.search.catalog import Item, parameter_texts
+from jevgc_core.search.catalog import CatalogItem, parameter_texts
 
 SHORTLIST = 30
 _FULL_CHARS, _BRIEF_CHARS = 800, 160
@@ -20,7 +20,7 @@ class Verdict(NamedTuple):
     cost_usd: float
 
 
-def choose(kind: str, state: Mapping[str, str], items: Sequence[Item], limits: Limits) -> Asking[Verdict]:
+def choose(kind: str, state: Mapping[str, str], items: Sequence[CatalogItem], limits: Limits) -> Asking[Verdict]:
     """`items` come in their local order, which breaks ties: the tail of a long choice is all zeros."""
     which = f"Which {kind} should the agent use next for `request`?"
     needed = Noul(
@@ -63,7 +63,7 @@ def _ordered(options: Mapping[str, object], answer: ChoiceAnswer) -> dict[str, f
     return dict(sorted(chances.items(), key=lambda entry: (entry[0] != answer.choice, -entry[1])))
 
 
-def _heats(items: Sequence[Item], chars: int, max_options: int, room: int) -> list[dict[str, str | None]]:
+def _heats(items: Sequence[CatalogItem], chars: int, max_options: int, room: int) -> list[dict[str, str | None]]:
     """Each but the last has two options at least, so every round leaves fewer items."""
     heats: list[dict[str, str | None]] = [{}]
     used = 0
@@ -78,7 +78,7 @@ def _heats(items: Sequence[Item], chars: int, max_options: int, room: int) -> li
     return heats
 
 
-def _describe(item: Item, chars: int) -> str:
+def _describe(item: CatalogItem, chars: int) -> str:
     text = item.description
     if chars == _FULL_CHARS and (labels := parameter_texts(item)[0]):
         text += f" Parameters: {', '.join(label.replace(': ', ' - ', 1) for label in labels)}"

@@ -7,9 +7,10 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, get_args
 
+from jevgc_core.copies import Copyable
 from jevgc_core.errors import InputError, SettingsError, needs_extra
 from jevgc_core.jev import Asking, JevClient, JevSettings, Judge, connect
-from jevgc_core.search.catalog import Item, read_items
+from jevgc_core.search.catalog import CatalogItem, read_items
 from jevgc_core.search.choosing import SHORTLIST, Verdict, choose
 from jevgc_core.search.ranking import Ranker
 from jevgc_core.search.request import read_request
@@ -27,7 +28,7 @@ MAX_JEV_ITEMS = 2000
 _HISTORY_MESSAGES, _HISTORY_TOKENS = 60, 3000
 
 
-class JevSearch:
+class JevSearch(Copyable):
     """Search a catalog of tools or skills. One instance serves any number of threads and conversations.
 
     `items` are plain dicts, OpenAI, Anthropic, Bedrock or MCP tool specs, or LangChain or Strands tools.
@@ -58,6 +59,11 @@ class JevSearch:
         jev_settings = load_settings({"jev": jev}).jev
         self.judge = Judge(client or connect(jev_settings), None if client and jev is None else jev_settings)
         self._use(items)
+
+    def _arguments(self) -> dict[str, Any]:
+        given = super()._arguments()
+        jev = load_settings({"jev": given["jev"]}).jev.without_key() if given.get("jev") else None
+        return given | {"items": [item.original for item in self.items], "jev": jev}
 
     def with_items(self, items: Iterable[Any]) -> "JevSearch":
         """A search of another catalog, which shares this one's settings and its connection to Jev."""
@@ -147,5 +153,5 @@ def check_top_k(top_k: int) -> None:
         raise InputError(f"top_k must be a whole number from 1 up, not {top_k!r}")
 
 
-def _hit(item: Item, probability: float | None, bm25_rank: int | None) -> Hit:
+def _hit(item: CatalogItem, probability: float | None, bm25_rank: int | None) -> Hit:
     return Hit(item.name, item.description, probability, bm25_rank, item)

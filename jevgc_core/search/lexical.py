@@ -7,7 +7,7 @@ import bm25s
 import numpy as np
 from numpy.typing import NDArray
 
-from jevgc_core.search.catalog import Item, parameter_texts
+from jevgc_core.search.catalog import CatalogItem, parameter_texts
 from jevgc_core.terms import terms
 
 logging.getLogger("bm25s").setLevel(logging.NOTSET)  # it turns its own debug output on
@@ -28,7 +28,7 @@ def best(scores: Scores, count: int) -> NDArray[np.intp]:
 
 
 class LexicalIndex:
-    def __init__(self, items: Sequence[Item]) -> None:
+    def __init__(self, items: Sequence[CatalogItem]) -> None:
         self._items = items
         self._names = _index([terms(item.name) for item in items])
         self._texts = _index([terms(_whole_text(item)) for item in items])
@@ -55,7 +55,7 @@ class LexicalIndex:
         return self._companions[place]
 
 
-def _whole_text(item: Item) -> str:
+def _whole_text(item: CatalogItem) -> str:
     labels, values = parameter_texts(item)
     return " ".join([item.name, item.description, *labels, *values])
 

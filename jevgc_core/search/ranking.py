@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from jevgc_core.search.catalog import Item
+from jevgc_core.search.catalog import CatalogItem
 from jevgc_core.search.lexical import LexicalIndex, Scores, best
 from jevgc_core.search.request import Request, topic_terms
 from jevgc_core.search.values import implied_needs
@@ -59,7 +59,7 @@ class _Evidence(NamedTuple):
 
 
 class Ranker:
-    def __init__(self, items: Sequence[Item], semantic: "SemanticIndex | None") -> None:
+    def __init__(self, items: Sequence[CatalogItem], semantic: "SemanticIndex | None") -> None:
         self.semantic = semantic
         self.weights = Weights()
         self._lexical = LexicalIndex(items)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from jevgc_core.jev.sizing import clip
-from jevgc_core.search.catalog import Item
+from jevgc_core.search.catalog import CatalogItem
 
 Kind = Literal["tool", "skill"]
 Source = Literal["jev", "hybrid", "bm25"]
@@ -20,7 +20,7 @@ class Hit:
     """Jev's chance that this is the one to use. None where Jev did not judge it."""
     bm25_rank: int | None
     """Its place by BM25 alone, from 1. None if it shares no word with the request."""
-    item: Item = field(repr=False, compare=False)
+    item: CatalogItem = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)

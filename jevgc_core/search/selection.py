@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
+from jevgc_core.copies import Copyable
 from jevgc_core.jev import Asking
 from jevgc_core.messages import Message, codec_of, read_messages
 from jevgc_core.search.call_tool import CALL_TOOL
@@ -65,7 +66,7 @@ class _State:
     """By turn, newest first. It outlasts a compaction of the history."""
 
 
-class ToolSelector:
+class ToolSelector(Copyable):
     """Chooses tools for any number of conversations. `search` gives the settings, and the default tools."""
 
     def __init__(self, search: JevSearch | None = None, *, top_k: int = 5, always_active: Iterable[str] = ()) -> None:

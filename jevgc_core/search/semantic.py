@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jevgc_core.jev.sizing import clip
-from jevgc_core.search.catalog import Item, parameter_texts
+from jevgc_core.search.catalog import CatalogItem, parameter_texts
 from jevgc_core.search.embedding_cache import encode_cached
 from jevgc_core.search.encoder import UNIT, Encoder, Tokens
 from jevgc_core.search.lexical import Scores, best
@@ -38,7 +38,7 @@ class Likeness(NamedTuple):
 
 
 class SemanticIndex:
-    def __init__(self, items: Sequence[Item], encoder: Encoder, cache: Path) -> None:
+    def __init__(self, items: Sequence[CatalogItem], encoder: Encoder, cache: Path) -> None:
         self._encoder = encoder
         encoded = encode_cached(encoder, [encoder.legible_part(_item_text(item)) for item in items], cache)
         self._wholes = np.stack([_mean_direction(tokens) for tokens in encoded])
@@ -87,7 +87,7 @@ class SemanticIndex:
         return np.log1p((len(self._tokens) + 1) / (holders + 1))
 
 
-def _item_text(item: Item) -> str:
+def _item_text(item: CatalogItem) -> str:
     labels, values = parameter_texts(item)
     parts = [f"{spaced(item.name)}:", item.description]
     for label in labels:

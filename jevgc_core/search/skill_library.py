@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from jevgc_core.copies import Copyable
 from jevgc_core.jev.sizing import clip
 from jevgc_core.messages import Message, Text, codec_of
 from jevgc_core.search.engine import JevSearch
@@ -30,7 +31,7 @@ _REMEMBERED_HINTS = 50_000
 _LISTED_NAMES = 100
 
 
-class SkillLibrary:
+class SkillLibrary(Copyable):
     """The skills of a folder, which is checked for changes at each use, or of a list like `load_skills_from_dir`'s."""
 
     def __init__(self, skills: str | os.PathLike[str] | Iterable[Mapping[str, Any]]) -> None:
@@ -40,6 +41,9 @@ class SkillLibrary:
         # Words alone, since a hint must come out the same in every process.
         self._search = JevSearch(listed, "skill", ranker="bm25", jev={"enabled": False})
         self._hints: Recent[str] = Recent(_REMEMBERED_HINTS)
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"skills": self._folder or [item.original for item in self._search.items]}
 
     def load_skill(self, name: str) -> str:
         """The tool's answer: the skill's instructions, or the skills that come closest to `name`."""

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from jevgc import FIND_TOOLS_SPEC, InputError, JevGC, JevSearch, StoreError, ToolSelector, View, afind_tools, find_tools
-from jevgc.adapters import Adapter, Flow, ModelCall, Prepared, Wait, arun, run, system_text
+from jevgc.adapters import Adapter, Copyable, Flow, ModelCall, Prepared, Wait, arun, run, system_text
 from jevgc_aisdk._toolbox import Toolbox
 
 
@@ -33,7 +33,7 @@ def jev_prepare_step(
 
 
 @dataclass(frozen=True)
-class Step:
+class PreparedStep:
     """What to send in one model call."""
 
     active_tools: list[str]
@@ -53,14 +53,14 @@ class Step:
     async def aanswer(self, name: str, arguments: str | Mapping[str, Any]) -> str | None:
         return await arun(self._owner._answer(self._call, name, _parsed(arguments)))
 
-    def retry(self, error: Exception) -> "Step":
+    def retry(self, error: Exception) -> "PreparedStep":
         """The step to send after the provider refused this one. It raises `error` if collecting cannot help."""
         return run(self._retry(error))
 
-    async def aretry(self, error: Exception) -> "Step":
+    async def aretry(self, error: Exception) -> "PreparedStep":
         return await arun(self._retry(error))
 
-    def _retry(self, error: Exception) -> "Flow[Step]":
+    def _retry(self, error: Exception) -> "Flow[PreparedStep]":
         if not (self._owner._adapter and self._prepared):
             raise error
         prepared = yield from self._owner._adapter.retry(self._prepared, error)
@@ -72,7 +72,7 @@ class Step:
             self._owner.gc.record_usage(self.view, usage)
 
 
-class PrepareStep:
+class PrepareStep(Copyable):
     """What `jev_prepare_step` returns."""
 
     def __init__(
@@ -103,7 +103,7 @@ class PrepareStep:
         system: str | Sequence[Any] | None = None,
         keep: Iterable[str] = (),
         gc: JevGC | None = None,
-    ) -> Step:
+    ) -> PreparedStep:
         """`messages` is the original history, or an earlier step's `messages` with what came since.
 
         `system` is a system prompt that is not among them. `keep` names tools that this call must declare, such as
@@ -119,11 +119,13 @@ class PrepareStep:
         system: str | Sequence[Any] | None = None,
         keep: Iterable[str] = (),
         gc: JevGC | None = None,
-    ) -> Step:
+    ) -> PreparedStep:
         """The same, without blocking the event loop."""
         return await arun(self._with(gc)._step(messages, thread, system, keep))
 
-    def _step(self, messages: Sequence[Any], thread: str | None, system: Any, keep: Iterable[str]) -> Flow[Step]:
+    def _step(
+        self, messages: Sequence[Any], thread: str | None, system: Any, keep: Iterable[str]
+    ) -> Flow[PreparedStep]:
         if not isinstance(messages, (list, tuple)):
             raise InputError(f"messages must be a list, not {type(messages).__name__}")
         box, history = self._toolbox, list(messages)
@@ -134,12 +136,16 @@ class PrepareStep:
             selection = yield Wait(
                 partial(selector.select, history, **options), partial(selector.aselect, history, **options)
             )
-            return Step(box.names(selection.tools), box.objects(selection.tools), history, None, self, call, None)
+            return PreparedStep(
+                box.names(selection.tools), box.objects(selection.tools), history, None, self, call, None
+            )
         with suppress(StoreError):  # the collector counts it
             call.messages = self._adapter.gc.restore(history, thread)  # tools are chosen by the original history
         prepared = yield from self._adapter.prepare(call)
         tools = prepared.tools
-        return Step(box.names(tools), box.objects(tools), prepared.messages, prepared.view, self, call, prepared)
+        return PreparedStep(
+            box.names(tools), box.objects(tools), prepared.messages, prepared.view, self, call, prepared
+        )
 
     def _answer(self, call: ModelCall, name: str, arguments: Mapping[str, Any]) -> Flow[str | None]:
         if name not in self._toolbox.ours:

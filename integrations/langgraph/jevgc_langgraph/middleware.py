@@ -12,13 +12,13 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain.agents.structured_output import ToolStrategy
 
 from jevgc import JevGC
-from jevgc.adapters import Flow, Prepared, SelectTools, Skills, Wait, arun, class_names, run
+from jevgc.adapters import Copyable, Flow, Prepared, SelectTools, Skills, Wait, arun, class_names, run
 from jevgc_langgraph.adapter import GraphAdapter, thread_name
 from jevgc_langgraph.later_markers import LaterMarkers
 from jevgc_langgraph.models import forced_tools, marker_settings, model_call
 
 
-class JevMiddleware(AgentMiddleware[Any, Any]):
+class JevMiddleware(Copyable, AgentMiddleware[Any, Any]):
     """Sends the model a collected view, and gives it `recall`. The agent's state keeps the originals.
 
     Args:

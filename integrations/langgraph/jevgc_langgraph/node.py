@@ -14,7 +14,7 @@ from langchain_core.tools import tool as as_tool
 from langgraph.types import Overwrite
 
 from jevgc import JevGC, SettingsError
-from jevgc.adapters import Flow, ModelCall, Prepared, SelectTools, Skills, Wait, arun, run
+from jevgc.adapters import Copyable, Flow, ModelCall, Prepared, SelectTools, Skills, Wait, arun, run
 from jevgc_langgraph import carried, channels
 from jevgc_langgraph.adapter import GraphAdapter, thread_of
 from jevgc_langgraph.codec import CODEC, as_messages
@@ -34,7 +34,7 @@ class _Node(Runnable[Any, Update]):
         return await arun(self._body(input, config or ensure_config()))
 
 
-class JevContextNode(_Node):
+class JevContextNode(Copyable, _Node):
     """Goes before the model, and rewrites the state's messages into the collected view.
 
     Args:
@@ -77,6 +77,9 @@ class JevContextNode(_Node):
         """Only `model_node` can keep the declared tools fixed, since it sees the request and the reply."""
         if select_tools and not tools:
             raise SettingsError("setting select_tools: pass the tools to choose from as tools=")
+
+    def _arguments(self) -> dict[str, Any]:
+        return super()._arguments() | {"offers_recall": self._offers_recall}
 
     @property
     def recall_tool(self) -> BaseTool:

@@ -13,13 +13,13 @@ from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 
 from jevgc import JevGC
-from jevgc.adapters import Adapter, Marking, ModelCall, Prepared, arun
+from jevgc.adapters import Adapter, Copyable, Marking, ModelCall, Prepared, arun
 from jevgc_pydantic_ai.codec import CODEC
 
 T = TypeVar("T")
 
 
-class JevCapability(AbstractCapability[Any]):
+class JevCapability(Copyable, AbstractCapability[Any]):
     """Keeps an agent's prompts within a budget: `Agent(model, capabilities=[JevCapability()])`.
 
     `summarizer` is a Pydantic AI model, or a function from a text to a text, that summarises the oldest steps.
@@ -31,7 +31,7 @@ class JevCapability(AbstractCapability[Any]):
 
         self._adapter = Adapter(gc, summarizer=summarize if isinstance(summarizer, Model) else summarizer)
         self.gc = self._adapter.gc
-        self._model: _CollectingModel | None = None
+        self._model: _CollectingWrapper | None = None
 
     async def for_run(self, ctx: RunContext[Any]) -> "JevCapability":
         return copy(self)
@@ -44,9 +44,9 @@ class JevCapability(AbstractCapability[Any]):
     async def before_model_request(self, ctx: RunContext[Any], request_context: Any) -> Any:
         settings = {**(request_context.model.settings or {}), **(request_context.model_settings or {})}
         provider_holds_history = settings.get("openai_previous_response_id") or settings.get("openai_conversation_id")
-        if provider_holds_history or isinstance(request_context.model, _CollectingModel):
+        if provider_holds_history or isinstance(request_context.model, _CollectingWrapper):
             return request_context
-        self._model = _CollectingModel(request_context.model, self._adapter, ctx.conversation_id)
+        self._model = _CollectingWrapper(request_context.model, self._adapter, ctx.conversation_id)
         return replace(request_context, model=self._model)
 
     prepare_model_request = before_model_request  # a fallback may have changed the model since
@@ -57,7 +57,7 @@ class JevCapability(AbstractCapability[Any]):
         return (await arun(self._adapter.answer(self._adapter.recall_name, arguments, call))).text
 
 
-class _CollectingModel(WrapperModel):
+class _CollectingWrapper(WrapperModel):
     def __init__(self, wrapped: Model, adapter: Adapter, thread: str | None) -> None:
         super().__init__(wrapped)
         self._adapter, self._thread = adapter, thread

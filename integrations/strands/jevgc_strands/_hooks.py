@@ -9,7 +9,7 @@ from strands.hooks import AgentInitializedEvent, BeforeInvocationEvent, HookProv
 from strands.middleware import InvokeModelContext, InvokeModelStage, MiddlewareNext, ModelStopReason, TypedEvent
 
 from jevgc import JevGC
-from jevgc.adapters import CALL_TOOL_SPEC, Adapter, ModelCall, Prepared, SelectTools, Skills, ToolAnswer, arun
+from jevgc.adapters import CALL_TOOL_SPEC, Adapter, Copyable, ModelCall, Prepared, SelectTools, Skills, ToolAnswer, arun
 from jevgc_strands._context import call_of, context_of
 from jevgc_strands._summarizer import summarizer_of
 from jevgc_strands._tools import add_tools, is_free
@@ -18,7 +18,7 @@ from jevgc_strands._window import stop_default_window
 Send = MiddlewareNext[InvokeModelContext, TypedEvent]
 
 
-class JevHooks(HookProvider):
+class JevHooks(Copyable, HookProvider):
     """Keeps an agent's prompts within a budget: `Agent(model=..., hooks=[JevHooks()])`. One instance serves many.
 
     Args:
