@@ -26,7 +26,7 @@ from jevgc_core.messages import (
 
 FRAME_TOKENS = 6  # the role, ids and delimiters around each message, call and result
 BRIEF_CHARS = 100
-_BYTES_PER_MESSAGE = 2000  # what the objects around its text take, as measured
+_BYTES_PER_MESSAGE = 2800  # what the objects around its text take, as measured
 
 
 class Anchor(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _BYTES_PER_ENTRY = 1500
-_BYTES_PER_CHAR = 16  # a text's outline, blocks and sets of values
+_BYTES_PER_CHAR = 24  # a text's outline, blocks and sets of values
 
 
 class Memo:

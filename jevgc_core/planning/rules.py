@@ -1,6 +1,6 @@
 """What has to stay in the prompt, whatever it costs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from jevgc_core.conversation.history import Item, Step
 from jevgc_core.conversation.layout import Layout
@@ -63,7 +63,8 @@ def required_steps(situation: Situation) -> set[int]:
     history, layout = situation.history, situation.layout
     numbers = {0, len(history.steps) - 1}
     numbers.update(step.number for step in history.user_steps[:1] + history.user_steps[-1:])
-    numbers.update(history.items[ref].step for ref in (*situation.pins, *situation.revived) if ref in history.items)
+    numbers.update(history.items[ref].step for ref in situation.pins if ref in history.items)
+    numbers.update(_revived_steps(situation))
     numbers.update(item.step for item in kept_skill_files(situation))
     for tool in SKILL_TOOLS.union(situation.settings.tools).intersection(history.by_tool):
         numbers.update(item.step for item in history.by_tool[tool] if stays_verbatim(situation, item))
@@ -86,6 +87,17 @@ def required_steps(situation: Situation) -> set[int]:
         elif isinstance(item.part, ProviderBlock) and item.part.lasting:
             numbers.add(item.step)
     return with_ties(situation, numbers.union(loaders.values()))
+
+
+def _revived_steps(situation: Situation) -> Iterator[int]:
+    """List the steps of the rehydrated items, latest first, for as long as they leave the budget room to hold."""
+    history, room = situation.history, situation.budget * EXCERPTS_SHARE
+    refs = [ref for ref in situation.revived if ref in history.items]
+    for number in dict.fromkeys(history.items[ref].step for ref in reversed(refs)):
+        step = history.steps[number]
+        if room > 0:
+            yield number
+        room -= 2 * (frame_tokens(situation, step) + STUB_TOKENS * len(step.results))
 
 
 def with_ties(situation: Situation, numbers: Iterable[int]) -> set[int]:

@@ -27,6 +27,8 @@ class _Ledger(NamedTuple):
     pages: tuple[Page, ...] = ()
     folding: Sequence[Step] = ()
     listing: str = ""
+    excess: float = 0
+    """By how many tokens the prompt would still pass its limit."""
 
 
 def admission_record(situation: Situation, showings: Mapping[Item, Showing]) -> Admission:
@@ -54,6 +56,8 @@ def collection_record(
     if note and not plan and situation.tokens + note_tokens > situation.budget:
         plan = make_plan(situation, 0, note_tokens)
     ledger = _fitted_ledger(situation, plan, note_tokens) if plan else _Ledger(None)
+    if note and ledger.excess > 0:  # the budget comes before what was only asked about
+        note, ledger = "", _fitted_ledger(situation, make_plan(situation, 0), 0)
     plan = ledger.plan
     start = plan.start if plan else len(history.steps)
     hosts = [page.host for page in plan.pages if page.host] if plan else []
@@ -126,7 +130,7 @@ def _fitted_ledger(situation: Situation, plan: Plan, reserve: float) -> _Ledger:
         else:
             reserve += (excess + situation.budget / 20) * attempt
             plan = make_plan(situation, plan.start, reserve)
-    return ledger
+    return ledger._replace(excess=excess)
 
 
 def _write_ledger(situation: Situation, plan: Plan) -> _Ledger:

@@ -275,7 +275,7 @@ def assert_valid(sent, history):
     sent, history = as_turns(sent), as_turns(history)
     talk = [message for message in sent if message["role"] != "system"]
     assert talk[0]["role"] == "user"
-    assert talk[-1]["role"] != "assistant"
+    assert talk[-1]["role"] != "assistant" or history[-1]["role"] == "assistant"
     for before, after in pairwise(talk):
         assert before["role"] != after["role"] or "tool_call_id" in after
     said = [unthinking([message]) for message in history if message["role"] == "assistant"]

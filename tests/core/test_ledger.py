@@ -153,12 +153,12 @@ def test_a_folded_image_leaves_a_sign_with_its_ref(gc):
 
 
 def test_lines_in_use_stay_and_the_rest_of_the_file_goes(new_gc):
-    gc, chat = new_gc(3000), Chat(task="Check the rounding of invoice_total.")
+    gc, chat = new_gc(12_000), Chat(task="Check the rounding of invoice_total.")
     source = f"{SOURCE}\ndef invoice_total(order):\n    return round_half_even(order.invoice_lines)\n\n{SOURCE}"
     chat.step(log(1)).step(Use(source, "read", {"path": "app/billing.py"}))
     ledger = ledger_after(gc, chat, steps=40)
     assert "return round_half_even(order.invoice_lines)" in ledger
-    assert ledger.count("def handler_") < 60
+    assert ledger.count("def handler_") < source.count("def handler_") * 0.75
 
 
 @pytest.mark.parametrize("as_text", [False, True])

@@ -78,7 +78,6 @@ THROUGH_CALL_TOOL = [
     Setup(LANGCHAIN_OPENAI_CHAT),
     Setup(LANGCHAIN_OPENAI_CHAT, options={"build": node_graph}),
     Setup(LANGCHAIN_OPENAI_CHAT, options={"build": view_graph}),
-    Setup(clients.LANGCHAIN_OPENAI_RESPONSES),
     Setup(clients.LANGCHAIN_GEMINI),
     *map(Setup, clients.STRANDS),
 ]

@@ -46,7 +46,7 @@ def test_memory_stays_under_its_bound(sqlite_url, monkeypatch, make):
     heap.collect()
     held = with_threads - tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert 75_000 < held < 440_000  # the two bounds, and a tenth for the estimate
+    assert 75_000 < held < 400_000
 
 
 def test_images_count_towards_the_bound(sqlite_url, monkeypatch):
