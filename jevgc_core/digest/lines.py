@@ -44,6 +44,10 @@ class LineOutline(Outline):
             self._cut([parts_of(line) if len(line) > longest else (line,) for line in lines])
             self.unit = "passages"
 
+    @property
+    def ends_with_outcome(self) -> bool:
+        return self.unit == "lines"
+
     def render(self, chosen: Sequence[int]) -> str:
         shown = set(chosen)
         edges = [place for place in chosen if place - 1 not in shown or place + 1 not in shown]

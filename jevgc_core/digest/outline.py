@@ -18,6 +18,11 @@ class Outline(ABC):
     rows: range = range(0)
     """The places of the pieces that are a table's rows. The others are then the text around the table."""
 
+    @property
+    def ends_with_outcome(self) -> bool:
+        """Whether its end tells most, as that of a command's output does. Otherwise its start does."""
+        return False
+
     @abstractmethod
     def render(self, chosen: Sequence[int]) -> str:
         """Show the pieces at these ascending places, each under its headings, with a mark at every gap."""

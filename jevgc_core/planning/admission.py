@@ -38,7 +38,9 @@ def admit(situation: Situation) -> dict[Item, Showing]:
     """Say what changes in the results that have not been sent yet."""
     layout, entries = situation.layout, situation.history.entries
     showings: dict[Item, Showing] = {}
-    for step in situation.history.steps[entries[layout.admitted].step :] if layout.admitted < len(entries) else ():
+    if layout.admitted >= len(entries):
+        return showings
+    for step in situation.history.steps[entries[layout.admitted].step :]:
         new = [item for item in step.results if item.message >= layout.admitted and _may_change(situation, item)]
         full = {}
         for item in new:

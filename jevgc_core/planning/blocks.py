@@ -19,7 +19,7 @@ class Block(NamedTuple):
     values: frozenset[str]
 
 
-def blocks_of(situation: Situation, text: str, *, verbatim: bool) -> tuple[Outline, Sequence[Block]]:
+def quotable_blocks(situation: Situation, text: str, *, verbatim: bool) -> tuple[Outline, Sequence[Block]]:
     key = ("blocks", text, verbatim)
     return situation.memo.remembered(key, lambda: _cut(outline_of(text, verbatim=verbatim)), text)
 

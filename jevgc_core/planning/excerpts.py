@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jevgc_core.digest import Outline
-from jevgc_core.planning.blocks import Block, blocks_of
+from jevgc_core.planning.blocks import Block, quotable_blocks
 from jevgc_core.planning.edits import names_old_text
 from jevgc_core.planning.liveness import Liveness, OldText
 from jevgc_core.planning.outcomes import ERROR_LINE
@@ -82,12 +82,12 @@ def _sources(situation: Situation, call: ToldCall, least: float) -> Iterator[_So
     exchange, result = call.exchange, call.line.item
     if call.replaced is None:
         return
-    for name, text in exchange.written.items() if call.argument_worth >= least else ():
-        if len(text) <= _EXCERPTED_CHARS:
-            outline, blocks = blocks_of(situation, text, verbatim=True)
+    for name, text in exchange.written.items():
+        if call.argument_worth >= least and len(text) <= _EXCERPTED_CHARS:
+            outline, blocks = quotable_blocks(situation, text, verbatim=True)
             yield _Source(call, name, outline, OldText(result, blocks, _TOKENS_PER_CHAR, exchange.changes_files, True))
     if call.result_worth >= least and not exchange.is_short and len(exchange.body) <= _EXCERPTED_CHARS:
-        outline, blocks = blocks_of(situation, exchange.body, verbatim=exchange.reads_file)
+        outline, blocks = quotable_blocks(situation, exchange.body, verbatim=exchange.reads_file)
         tokens_per_char = min(result.tokens / (len(result.text) + 1), 1.5)
         yield _Source(call, None, outline, OldText(result, blocks, tokens_per_char, exchange.reads_file, False))
 
@@ -107,7 +107,7 @@ def _telling_blocks(source: _Source, least: float, told: set[str]) -> dict[int, 
         return _fading(source, places, worth, least, set(), half_at=_LIST_CHARS)
     if source.argument is not None and call.exchange.changes_files:
         return _fading(source, _changed_blocks(source), worth, least, told)
-    if source.argument is not None or source.outline.unit != "lines" or call.exchange.reads_file:
+    if source.argument is not None or not source.outline.ends_with_outcome or call.exchange.reads_file:
         return _fading(source, places, worth, least, told)
     telling = _fading(source, places[::-1], worth, least, told)
     if call.exchange.may_have_failed:

@@ -26,7 +26,8 @@ _LEAST_TOLD_SHARE = 0.12
 """The ledger seldom keeps less of what it folds. Where even that would not pay, no plan is made."""
 _CALLS_BETWEEN_CHECKS = 3
 _CALLS_BETWEEN_MAJORS = 40
-_REGROWN = 1.5
+_GROWN_TO_UNFOLD = 1.5  # of the budget, before folded steps come back
+_GROWN_TO_RETELL = 1.5  # of the free room, before a squeezed ledger is written again
 
 
 class Reason(str, Enum):
@@ -39,7 +40,7 @@ class Reason(str, Enum):
     CACHE_EXPIRED = "the cache had expired"
     CACHE_LOST = "the cache was lost anyway"
     RENT = "the rent reached the cost of a rewrite"
-    ASKED = "the user asked about something hidden"
+    ASKED = "the user asked about something hidden"  # recall/questions.py finds this one
     THINKING_VOID = "the tools or the system prompt changed"
 
     @property
@@ -82,10 +83,10 @@ def _wanted_back(situation: Situation) -> Due | None:
 
 def _budget_grew(situation: Situation) -> Due | None:
     layout, budget = situation.layout, situation.budget
-    if situation.fill_budget and layout.folded and budget > 1.5 * layout.collection.budget:
+    if situation.fill_budget and layout.folded and budget > _GROWN_TO_UNFOLD * layout.collection.budget:
         return Due(Reason.BUDGET_GREW, make_plan(situation, 0))
     newest = situation.history.steps[-1]
-    for item in newest.results + newest.user if layout.cut_under else ():
+    for item in newest.results + newest.user:
         if layout.form(item) == "excerpts" and budget > GROWN * layout.cut_under[item.ref]:
             return Due(Reason.BUDGET_GREW, _cheaper_plan(situation))
     return None
@@ -217,7 +218,7 @@ def _cheaper_plan(situation: Situation, minor: Plan | None = None) -> Plan:
         return make_plan(situation, 0)
     minor = minor or make_plan(situation, start)
     last = situation.layout.last_major
-    if last.least_worth > least_worth(situation) and minor.free > _REGROWN * last.free_tokens:
+    if last.least_worth > least_worth(situation) and minor.free > _GROWN_TO_RETELL * last.free_tokens:
         return make_plan(situation, 0)  # large results had squeezed the ledger, and are gone
     calls = _calls_since(situation, last)
     if calls < _CALLS_BETWEEN_MAJORS and not minor.is_cramped:

@@ -74,7 +74,8 @@ class Situation:
     @property
     def is_just_collected(self) -> bool:
         """Whether the last collection was made for this very history."""
-        return self.layout.collection.made_for == self.history.link(len(self.history)).hex() != ""
+        made_for = self.layout.collection.made_for
+        return bool(made_for) and made_for == self.history.link(len(self.history)).hex()
 
     def arguments(self, item: Item) -> dict[str, str]:
         """Give the arguments of the call that an item is or answers."""

@@ -113,7 +113,9 @@ def agent_details(
         worth = REMARK * situation.fading(step.number)
         if not step.results:
             worth = ANSWER * situation.fading(step.number, by_turns=False)
-        for item in step.reply if worth >= least or step.user else ():
+        if worth < least and not step.user:
+            continue
+        for item in step.reply:
             if not (isinstance(item.part, Text) and item.text):
                 continue
             if step.results:
