@@ -59,5 +59,5 @@ bench: .venv/bench
 	touch $@ .venv/demo
 
 .venv/bench: pyproject.toml | .venv/made
-	$(BIN)/pip install --quiet --editable ".[langgraph,strands,semantic,mcp,web]" --group bench
+	$(BIN)/pip install --quiet --editable ".[all]" --group bench
 	touch $@

@@ -10,19 +10,20 @@ MARKS = {
     "JevMiddleware": ("jev-gc", COLLECTION, "circle", 16),  # JevHooks would lie on top of it
     "ContextEditingMiddleware": ("LangChain context editing", COLD, "square", 10),
     "trim_messages": ("LangChain trim_messages", COLD, "diamond", 10),
+    "drop the oldest half": ("drop the oldest half", INK, "triangle-down", 12),
     "sliding window": ("Strands sliding window", HOT, "triangle-up", 12),
     'context_manager="auto"': ("Strands auto", HOT, "x", 11),
 }
 
 
 def draw(panels, path):
-    """`panels` holds, by title, the figures of each manager. Kaleido needs Chrome or Chromium."""
+    """`panels` holds, by title, the score of each manager. Kaleido needs Chrome or Chromium."""
     figure = make_subplots(cols=len(panels), subplot_titles=[f"<b>{title}</b>" for title in panels])
     figure.update_annotations(font_size=13, yshift=6)
     listed = set()
     for column, results in enumerate(panels.values(), 1):
         place = {"row": 1, "col": column}
-        points = {name: results[name] for name in MARKS if results.get(name)}
+        points = {name: results[name].figures for name in MARKS if results.get(name)}
         for name, point in reversed(points.items()):
             label, color, symbol, size = MARKS[name]
             figure.add_scatter(

@@ -5,32 +5,40 @@
 FOLDER, or a folder in it, holds transcripts as `jev-gc replay` reads them, or catalogs for benchmarks/search.py.
 Without one, the scripted sample run is played. Each transcript file is a set, and figures are means over the sets.
 
-Tokens and bill are shares of sending everything. In the bill, an unchanged start of the prompt costs 0.1 and the rest
-1.25. A fault is a call whose recorded reply used a value that the agent had been given and the prompt did not show.
-Added time is the mean processor time of an agent's step, less that with no manager, so a shorter state can make it
-negative. Strands' managers take no budget, and run with their defaults. Jev is not asked.
+It plays three scenarios:
+
+  default   each run with its own model, pauses and usage, and with nothing set
+  alone     each run's text, under a budget that is a share of its size
+  joined    the runs' text end to end, as long threads under one budget
+
+Tokens, bill, dollars and faults (regrets) are those of `jev-gc replay`; docs/benchmarks.md defines them. Dollars add
+up over the sets. Added time is the mean processor time of an agent's step, less that with no manager, so a shorter
+state can make it negative. Strands' managers take no budget, and run with their defaults. Jev is not asked.
 """
 
 import argparse
 import logging
 import sys
-from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
 
 import search
 from managers import MANAGERS, measure
-from recordings import Recording, recording_of, threads_of
+from recordings import recording_of, threads_of
 from table import heading, row
 
 from jevgc.demo import sample_run
 from jevgc_core.errors import InputError
+from jevgc_core.replay import added_up
 from jevgc_core.replay.logs import read_transcripts
+from jevgc_core.settings import PRICE_PRESETS, Prices
 
 SUFFIXES = (".json", ".jsonl", ".json.gz", ".jsonl.gz")
+SCENARIOS = ("default", "alone", "joined")
+NO_MANAGER = "no manager"
 
 logging.getLogger("strands").setLevel(logging.CRITICAL)  # it reports each summary that no model is there to write
 
@@ -40,57 +48,111 @@ class Figures(NamedTuple):
     bill: float
     faults: float
     over_budget: float
+    task_lost: float
     added_ms: float
 
 
-def figures_of(sums, unmanaged):
-    return Figures(
-        sums["tokens"] / sums["original_tokens"],
-        sums["bill"] / sums["original_bill"],
-        100 * sums["regretted_calls"] / sums["calls"],
-        100 * sums["over_budget"] / sums["calls"],
-        1000 * (sums["seconds"] - unmanaged["seconds"]) / sums["calls"],
+class Score(NamedTuple):
+    figures: Figures
+    usd: float | None
+    """None unless every call has a price."""
+
+
+def score_of(outcomes, unmanaged):
+    """Score a manager on one set, or give None if it would need a live model."""
+    if None in outcomes:
+        return None
+    totals = added_up([outcome.totals for outcome in outcomes])
+    added_seconds = sum(outcome.seconds for outcome in outcomes) - sum(outcome.seconds for outcome in unmanaged)
+    figures = Figures(
+        totals.token_ratio,
+        totals.cost_ratio,
+        100 * totals.regretted_calls / totals.calls,
+        100 * totals.over_budget / totals.calls,
+        100 * sum(outcome.calls_without_task for outcome in outcomes) / totals.calls,
+        1000 * added_seconds / totals.calls,
     )
+    return Score(figures, totals.usd if totals.is_priced else None)
+
+
+def overall(scores):
+    if None in scores:
+        return None
+    dollars = [score.usd for score in scores]
+    means = map(mean, zip(*(score.figures for score in scores), strict=True))
+    return Score(Figures(*means), None if None in dollars else sum(dollars))
 
 
 @cache
 def warm_up(name):
     """So that the first run does not pay for imports."""
     sample = recording_of(sample_run())
-    measure(name, Recording(sample.system, [*sample.messages[:7], sample.messages[-1]]), 2000)
+    measure(name, sample._replace(messages=[*sample.messages[:7], sample.messages[-1]]), 2000)
 
 
-def measure_warm(name, recording, budget):
+def measure_warm(name, prices, recording, budget):
     warm_up(name)
-    return measure(name, recording, budget)
+    return measure(name, recording, budget, prices)
 
 
-def compare(sets, budget_of, names, run=map):
-    """By manager, its figures on each set. None stands for a set on which it would need a live model."""
-    results = {name: {} for name in names}
-    players = [*dict.fromkeys(MANAGERS[name][0] for name in names), *names]
+def compare(sets, budget_of, names, prices, run=map):
+    """Give each manager's score on each set, and first that of sending everything."""
+    results = {name: {} for name in [NO_MANAGER, *names]}
+    frameworks = list(dict.fromkeys(MANAGERS[name][0] for name in names))
     for label, recordings in sets.items():
-        print(f"Playing {len(recordings)} from {label}", file=sys.stderr)
-        games = [(name, recording, budget_of(recording)) for recording in recordings for name in players]
-        sums = {name: Counter() for name in players}
-        for (name, *_), result in zip(games, run(measure_warm, *zip(*games, strict=True)), strict=True):
-            sums[name].update(result)
+        calls = sum(message.role == "assistant" for recording in recordings for message in recording.messages)
+        print(f"Playing {len(recordings)} from {label}, with {calls:,} calls", file=sys.stderr)
+        budgets = list(map(budget_of, recordings))
+        outcomes = {
+            name: list(run(partial(measure_warm, name, prices), recordings, budgets)) for name in [*frameworks, *names]
+        }
+        results[NO_MANAGER][label] = score_of(outcomes[frameworks[0]], outcomes[frameworks[0]])
         for name in names:
-            results[name][label] = None if sums[name]["unplayable"] else figures_of(sums[name], sums[MANAGERS[name][0]])
+            results[name][label] = score_of(outcomes[name], outcomes[MANAGERS[name][0]])
     return results
 
 
 def report(title, results, each_set):
-    """Print the table, and give the means."""
     print(f"\n{title}\n")
-    heading("Manager", "Set", "Tokens", "Bill", "Faults per 100 calls", "Over budget per 100 calls", "Added ms a call")
-    means = {}
+    rates = (f"{name} per 100 calls" for name in ("Faults", "Over budget", "Task lost"))
+    heading("Manager", "Set", "USD", "Tokens", "Bill", *rates, "Added ms a call")
     for name, sets in results.items():
-        means[name] = Figures(*map(mean, zip(*sets.values(), strict=True))) if all(sets.values()) else None
-        for label, figures in [*(sets.items() if each_set else ()), ("mean", means[name])]:
-            cells = [f"{figures.tokens:.2f}", f"{figures.bill:.2f}", *figures[2:]] if figures else None
-            row(f"{MANAGERS[name][0]}: {name}", label, *(cells or ["needs a live model", "", "", "", ""]))
-    return means
+        shown = sets if each_set else {}
+        for label, score in [*shown.items(), ("all", overall(sets.values()))]:
+            row(f"{MANAGERS[name][0]}: {name}" if name in MANAGERS else name, label, *cells_of(score))
+
+
+def cells_of(score):
+    if score is None:
+        return ["needs a live model", *[""] * len(Figures._fields)]
+    tokens, bill, *rates = score.figures
+    return ["" if score.usd is None else f"{score.usd:.2f}", f"{tokens:.2f}", f"{bill:.2f}", *rates]
+
+
+def panels_of(scenarios):
+    """Give the chart a panel for each scenario, or for each set if there is only one scenario."""
+    if len(scenarios) > 1:
+        return {
+            title: {name: overall(sets.values()) for name, sets in results.items()}
+            for title, results in scenarios.items()
+        }
+    [results] = scenarios.values()
+    return {label: {name: sets[label] for name, sets in results.items()} for label in results[NO_MANAGER]}
+
+
+def plans_of(sets, options):
+    """Give each scenario's title, its sets, and a function from a run to its budget."""
+    first = {label: runs[: options.limit] for label, runs in sets.items()}
+    chosen = options.only or SCENARIOS
+    if "default" in chosen:
+        yield "Default settings", first, lambda _: None
+    if "alone" in chosen:
+        alone = {label: [run.text_only() for run in runs] for label, runs in first.items()}
+        title = f"Alone, budget {options.share:.0%} of each run"
+        yield title, alone, lambda run: max(round(options.share * run.tokens), options.least)
+    if "joined" in chosen and (options.only or any(len(runs) > 1 for runs in sets.values())):
+        joined = {label: threads_of(runs, options.length)[: options.threads] for label, runs in sets.items()}
+        yield f"Joined, budget {options.budget:,} tokens", joined, lambda _: options.budget
 
 
 def find_data(folder):
@@ -102,7 +164,7 @@ def find_data(folder):
     return [path for path in files if not path.with_name("cases.jsonl").exists()], sorted(catalogs)
 
 
-def read_sets(files):
+def read_sets(files, folder):
     sets = {}
     for path in files:
         try:
@@ -111,7 +173,7 @@ def read_sets(files):
             print(f"Skipped {error}", file=sys.stderr)
             continue
         if recordings:
-            sets[str(path)] = recordings
+            sets[str(path.relative_to(folder.parent))] = recordings
     return sets
 
 
@@ -128,10 +190,11 @@ def parser_of():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add, count = parser.add_argument, positive(int)
     add("folder", type=Path, nargs="?")
-    add("--only", choices=["alone", "joined"], help="play runs alone, or joined into threads (default: both)")
+    add("--only", nargs="+", choices=SCENARIOS, help="the scenarios to play (default: all)")
+    add("--prices", choices=PRICE_PRESETS, help="the cache's prices and life, in place of each model's own")
     add("--share", type=positive(float), default=0.5, help="alone: the budget, as a share of each run (%(default)s)")
     add("--least", type=count, default=8000, metavar="TOKENS", help="alone: the smallest budget (%(default)s)")
-    add("--limit", type=count, metavar="RUNS", help="alone: the first runs of each set (default: all)")
+    add("--limit", type=count, metavar="RUNS", help="default and alone: the first runs of each set (default: all)")
     add("--budget", type=count, default=32_000, metavar="TOKENS", help="joined: the budget (%(default)s)")
     add("--length", type=count, default=200_000, metavar="TOKENS", help="joined: a thread's size (%(default)s)")
     add("--threads", type=count, default=1, help="joined: the first threads of each set (%(default)s)")
@@ -149,32 +212,25 @@ def main(arguments=None):
         parser.error(f"there is no folder {options.svg.parent} for the chart")
     if options.folder:
         files, catalogs = find_data(options.folder)
-        sets = read_sets(files)
+        sets = read_sets(files, options.folder)
         if not sets and not catalogs:
             parser.error(f"{options.folder} holds no transcripts and no catalogs")
     else:
         print("The sample run is scripted: it shows how this works, and proves nothing. Name a folder of your own.")
         sets, catalogs = {"sample": [recording_of(sample_run())]}, []
 
-    plans = {}
-    if sets and options.only != "joined":
-        alone = {label: runs[: options.limit] for label, runs in sets.items()}
-        title = f"Runs alone, budget {options.share:.0%} of their size"
-        plans[title] = alone, lambda run: max(round(options.share * run.tokens), options.least)
-    if sets and options.only != "alone" and (options.only or any(len(runs) > 1 for runs in sets.values())):
-        joined = {label: threads_of(runs, options.length)[: options.threads] for label, runs in sets.items()}
-        plans[f"Runs joined into threads, budget {options.budget:,} tokens"] = joined, lambda _: options.budget
+    names, prices = list(dict.fromkeys(options.managers)), Prices(**PRICE_PRESETS.get(options.prices, {}))
+    scenarios = {}
     with ProcessPoolExecutor(options.jobs) as pool:
         run = pool.map if options.jobs > 1 else map
-        panels = {
-            title: report(title, compare(*plan, list(dict.fromkeys(options.managers)), run), options.each_set)
-            for title, plan in plans.items()
-        }
+        for title, played, budget_of in plans_of(sets, options) if sets else ():
+            scenarios[title] = compare(played, budget_of, names, prices, run)
+            report(title, scenarios[title], options.each_set)
     for folder in catalogs:
         print(f"\nTool search in {folder}\n")
         search.main([str(folder)])
-    if panels and options.svg:
-        draw(panels, options.svg)
+    if scenarios and options.svg:
+        draw(panels_of(scenarios), options.svg)
 
 
 def draw(panels, path):

@@ -12,7 +12,7 @@ from langchain_core.tools import BaseTool
 
 class FunctionModel(BaseChatModel):
     reply: Callable
-    """From the messages and the tools of a call to one of the core's messages."""
+    """From the messages and the tools of a call to one of the core's messages, and the usage to report if any."""
 
     @property
     def _llm_type(self):
@@ -22,7 +22,16 @@ class FunctionModel(BaseChatModel):
         return self.bind(tools=tools)
 
     def _generate(self, messages, stop=None, run_manager=None, tools=(), **_):
-        return ChatResult(generations=[ChatGeneration(message=as_langchain(self.reply(messages, tools))[0])])
+        reply, usage = self.reply(messages, tools)
+        [message] = as_langchain(reply)
+        if usage:
+            message.usage_metadata = {
+                "input_tokens": usage.input_tokens,
+                "output_tokens": usage.output_tokens,
+                "total_tokens": usage.input_tokens + usage.output_tokens,
+                "input_token_details": {"cache_read": usage.cache_reads, "cache_creation": usage.cache_writes},
+            }
+        return ChatResult(generations=[ChatGeneration(message=message)])
 
 
 class LookupTool(BaseTool):

@@ -1,34 +1,67 @@
 """Transcripts, put in the order that an agent loop can play: a user's message, steps with calls, an answer, and so on.
 
 Only text is kept. Call ids are renumbered, and tool names are made ones that every framework accepts.
+
+Models, times and usage are those that `jev-gc replay` finds. In a list of messages, a reply may also have `at`, the
+seconds from the run's start to its request, and `billed`, its plain, cache-read and cache-written input tokens.
 """
 
 import json
 import re
+from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
 import shapes
 
+from jevgc_core.billing import Usage
 from jevgc_core.conversation.history import History
-from jevgc_core.messages import PLAIN, Call, Message, Result, Text, read_messages, to_json
+from jevgc_core.messages import PLAIN, Call, Message, Result, Text, codec_of, read_messages, to_json
+from jevgc_core.messages.raw import dig
+from jevgc_core.replay.transcript import TranscriptBuilder
 from jevgc_core.tokens import estimate_tokens
 
 ANSWER, NUDGE = Message("assistant", (Text("Done."),)), Message("user", (Text("Go on."),))
 MANAGERS_TOOLS = ("recall", "retrieve_context")
+START = 10**9  # of a run whose times count from zero, since a time of zero reads as unknown
+
+
+class CallFacts(NamedTuple):
+    at: float | None = None
+    usage: Usage | None = None
 
 
 class Recording(NamedTuple):
     system: str
     messages: list[Message]
+    facts: dict[int, CallFacts]
+    """By the place of each reply that the log has."""
+    model: str | None = None
 
     @property
     def whole(self):
-        return [Message("system", (Text(self.system),))] * bool(self.system) + self.messages
+        return [Message("system", (Text(self.system),)), *self.messages] if self.system else self.messages
 
     @property
     def tokens(self):
         return sum(map(tokens_of, self.whole))
+
+    def text_only(self):
+        """Without its model, times and usage, every run is billed alike and no cache expires."""
+        return Recording(self.system, self.messages, {})
+
+    def transcript(self):
+        """Give the run as it is played, with no manager."""
+        builder, at = TranscriptBuilder(model=self.model), None
+        if self.system:
+            builder.add({"role": "system", "content": self.system})
+        for place, message in enumerate(self.messages):
+            facts = self.facts.get(place, CallFacts())
+            at = facts.at or at
+            for raw in shapes.openai(message):
+                if call := builder.add(raw):
+                    call.at, call.usage = at, facts.usage
+        return builder.finish("")
 
 
 @lru_cache(maxsize=20_000)
@@ -40,7 +73,22 @@ def tokens_of(message):
 
 
 def recording_of(transcript):
-    return _playable(read_messages(transcript.messages))
+    messages, calls = read_messages(transcript.messages), defaultdict(list)
+    for call in transcript.calls:
+        if call.reply:
+            calls[codec_of(call.reply).read(call.reply[0])].append(call)
+    facts = {at: _facts_of(calls[message].pop(0)) for at, message in enumerate(messages) if calls.get(message)}
+    return _playable(messages, facts)._replace(model=transcript.model)
+
+
+def _facts_of(call):
+    at, usage = call.at, call.usage
+    if (seconds := dig(call.reply[0], "at")) is not None:
+        at = START + seconds
+    if billed := dig(call.reply[0], "billed"):
+        plain, reads, writes = billed
+        usage = Usage(plain + reads + writes, reads, writes)
+    return CallFacts(at, None if call.was_compacted else usage)  # that usage is of another prompt than is played
 
 
 def threads_of(recordings, tokens):
@@ -50,13 +98,13 @@ def threads_of(recordings, tokens):
         messages += recording.messages if recording.system == system else recording.whole
         size, system = size + sum(map(tokens_of, recording.messages)), recording.system
         if size >= tokens:
-            threads.append(_playable(messages))
+            threads.append(_playable(messages, {}))
             messages, size, system = [], 0, None
-    return threads or [_playable(messages)]
+    return threads or [_playable(messages, {})]
 
 
-def _playable(messages):
-    system, played = [], []
+def _playable(messages, facts):
+    system, played, played_facts = [], [], {}
 
     def say(text):
         if played and played[-1].role == "user":
@@ -74,10 +122,12 @@ def _playable(messages):
         elif message.calls or (played and message.text.strip()):  # a greeting before the task answers no call
             if not played or played[-1].role == "assistant":
                 played.append(NUDGE)
+            if at in facts:
+                played_facts[len(played)] = facts[at]
             played += _step(message, _results_after(messages, at), len(played))
     if played and played[-1].role != "assistant":
         played.append(ANSWER)
-    return Recording("\n\n".join(system), played)
+    return Recording("\n\n".join(system), played, played_facts)
 
 
 def _results_after(messages, at):

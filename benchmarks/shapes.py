@@ -14,6 +14,31 @@ def openai(message):
     return [*results, {"role": message.role, "content": message.text, **({"tool_calls": calls} if calls else {})}]
 
 
+def responses(message):
+    said = [{"role": message.role, "content": message.text}] if message.text else []
+    calls = [
+        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+        for call in message.calls
+    ]
+    results = [
+        {"type": "function_call_output", "call_id": result.call_id, "output": result.text} for result in message.results
+    ]
+    return [*results, *said, *calls]
+
+
+def gemini(message):
+    [written] = _in_blocks(
+        message,
+        "user",
+        lambda text: {"text": text},
+        lambda call, arguments: {"functionCall": {"id": call.id, "name": call.name, "args": arguments}},
+        lambda result: {
+            "functionResponse": {"id": result.call_id, "name": "tool", "response": {"output": result.text}}
+        },
+    )
+    return [{"role": "model" if message.role == "assistant" else "user", "parts": written["content"]}]
+
+
 def anthropic(message):
     return _in_blocks(
         message,

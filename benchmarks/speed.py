@@ -20,6 +20,7 @@ from statistics import mean, median
 from time import process_time
 from types import SimpleNamespace
 
+import model_wrappers
 import scale
 import shapes
 import strands_agents
@@ -33,6 +34,7 @@ from scale import seconds
 from table import heading, row
 
 from jevgc import JevGC, JevSearch, ToolSelector, compact_history, load_catalog
+from jevgc.adapters import Adapter, ModelCall, run
 from jevgc.cli import main as command_line
 from jevgc.demo import CATALOG
 from jevgc.mcp_server import build_server
@@ -86,11 +88,21 @@ def collect(shape, carried, gc, thread):
 
 
 def acollect(gc, thread):
-    loop = asyncio.new_event_loop()
-    try:
-        return thread.follow(lambda messages: loop.run_until_complete(gc.acollect(messages, "t")))
-    finally:
-        loop.close()
+    return model_wrappers.follow_async(thread, partial(gc.acollect, thread="t"), shapes.openai)
+
+
+def with_markers(gc, thread):
+    """Claude's name brings prices and cache markers."""
+    with collector(BUDGET, model="claude-sonnet-5-5") as priced:
+        return thread.follow(partial(priced.collect, thread="t"), shapes.anthropic)
+
+
+def own_adapter(gc, thread):
+    """As the recipe for Google ADK calls it."""
+    adapter = Adapter(gc)
+    return thread.follow(
+        lambda contents: run(adapter.prepare(ModelCall(contents, "t", keeps_originals=True))), shapes.gemini
+    )
 
 
 def first_collect(gc, thread):
@@ -146,7 +158,7 @@ def hooks(gc, thread):
             return prepared
 
     options = {"hooks": [Timed(gc)], "messages": thread.written(shapes.strands)}
-    say = strands_agents.conversation(lambda *_: (next(replies), 0), [LOOK], results.get, "", **options)
+    say = strands_agents.conversation(lambda *_: (next(replies), None), [LOOK], results.get, "", **options)
     say(None)
     for _, given in thread.future:
         if given.role == "user":
@@ -215,13 +227,21 @@ def start_up(code, bytecode):
     return [float(subprocess.check_output(command, env=variables)) for _ in range(SLOW_REPEATS + 1)][1:]
 
 
-FORMATS = {"OpenAI": shapes.openai, "Anthropic": shapes.anthropic, "AI SDK": shapes.ai_sdk, "Strands": shapes.strands}
+FORMATS = {
+    "OpenAI": shapes.openai,
+    "Anthropic": shapes.anthropic,
+    "AI SDK": shapes.ai_sdk,
+    "Strands": shapes.strands,
+    "Responses": shapes.responses,
+    "Gemini": shapes.gemini,
+}
 WAYS = {
     **{
         f"`collect`, {name}, {kind} history": partial(collect, shape, kind == "carried-forward")
         for name, shape in FORMATS.items()
         for kind in ("original", "carried-forward")
     },
+    "`collect`, Anthropic, with cache markers": with_markers,
     "`acollect`": acollect,
     "`collect`, the whole thread for the first time": first_collect,
     "`collect`, the first call after a restart": restart,
@@ -234,6 +254,9 @@ WAYS = {
         middleware, lambda gc: ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=BUDGET)])
     ),
     "`JevHooks`": hooks,
+    "`JevCapability`": model_wrappers.capability,
+    "`with_jev`": model_wrappers.openai_agents,
+    "`Adapter.prepare`, Gemini": own_adapter,
     "`jev_prepare_step`": partial(prepare_step, False),
     "`jev_prepare_step`, with `gc`": partial(prepare_step, True),
     "`recall`, by ref": partial(recall, "ref"),

@@ -141,7 +141,7 @@ def play(catalog, cases, middleware, ahead, result_words):
         return " ".join(random.Random(len(ran)).choices(WORDS, k=result_words))
 
     specs = [{"description": "", "parameters": ANY_ARGUMENTS, **tool} for tool in catalog]
-    say = conversation(model.reply, specs, result, SYSTEM, middleware, InMemorySaver())
+    say = conversation(lambda *call: (model.reply(*call), None), specs, result, SYSTEM, middleware, InMemorySaver())
     for case in cases:
         model.start_turn(case["expected"])
         say(case["messages"][-1]["content"])

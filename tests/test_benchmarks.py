@@ -10,7 +10,8 @@ import pytest
 
 from jevgc import load_catalog
 from jevgc.demo import CATALOG
-from jevgc_core.replay.transcript import Transcript
+from jevgc_core.replay import Baseline, Transcript, replay, totals_of
+from jevgc_core.replay.logs import read_transcripts
 from tests.core.chats import FORMATS, Chat, log
 
 CASES = {
@@ -52,10 +53,55 @@ def rows_of(output):
 @pytest.mark.parametrize("framework", ["LangChain", "Strands"])
 def test_an_agent_with_no_manager_scores_as_sending_everything(script, framework):
     recording = script("recordings").recording_of(Transcript("run", run_of()))
-    sums = script("managers").measure(framework, recording, 10**6)
-    assert sums["calls"] == 14
-    assert (sums["tokens"], sums["bill"]) == (sums["original_tokens"], sums["original_bill"])
-    assert sums["regretted_calls"] == sums["over_budget"] == 0
+    totals, calls_without_task, _ = script("managers").measure(framework, recording, 10**6)
+    assert totals.calls == 14
+    assert (totals.tokens, totals.bill) == (totals.original_tokens, totals.original_bill)
+    assert totals.regretted_calls == totals.over_budget == calls_without_task == 0
+
+
+def logged_run(folder, pause, in_own_fields=False):
+    """A run of Claude's whose usage shows 20,000 tokens that are not in the log. Its tenth call follows a pause."""
+    messages, cached = run_of()[:-1], 0
+    for number, (asking, reply) in enumerate(zip(messages[::2], messages[1::2], strict=True)):
+        at, tokens = number + (pause if number >= 9 else 0), 20_000 + 900 * min(number, 12)
+        reads = 0 if number == 9 and pause > 300 else cached
+        usage = {"input_tokens": 0, "cache_read_input_tokens": reads, "cache_creation_input_tokens": tokens - reads}
+        if in_own_fields:
+            reply.update(at=at, billed=[0, reads, tokens - reads])
+        else:
+            asking["timestamp"], reply["usage"] = 10**9 + at, usage
+        cached = tokens
+    path = folder / "run.json"
+    path.write_text(json.dumps({"model": "claude-opus-4-6", "messages": messages}))
+    [transcript] = read_transcripts(path)
+    return transcript
+
+
+@pytest.mark.parametrize("pause", [0, 1000])
+@pytest.mark.parametrize("manager", ["JevMiddleware", "JevHooks"])
+def test_default_settings_give_the_dollars_of_a_replay(script, tmp_path, manager, pause):
+    transcript = logged_run(tmp_path, pause)
+    expected = totals_of(replay(Baseline(transcript)))
+    totals = script("managers").measure(manager, script("recordings").recording_of(transcript)).totals
+    assert totals.original_usd == expected.original_usd
+    assert totals.usd == pytest.approx(expected.usd, rel=0.02)
+    assert totals.regretted_calls == expected.regretted_calls
+
+
+def test_a_reply_may_carry_its_second_and_its_bill(script, tmp_path):
+    usual, brief = (script("recordings").recording_of(logged_run(tmp_path, 1000, own)) for own in (False, True))
+    assert len(brief.facts) == 13
+    assert brief == usual
+
+
+def test_a_pause_and_dearer_writes_each_cost_dollars(script, tmp_path, capsys):
+    def dollars(pause, *options):
+        logged_run(tmp_path, pause)
+        script("compare").main([str(tmp_path), "--only", "default", "--managers", "trim_messages", *options])
+        return float(rows_of(capsys.readouterr().out)["no manager"]["USD"])
+
+    assert dollars(1000) > dollars(0)
+    assert dollars(0, "--prices", "anthropic-1h") > dollars(0)
 
 
 def test_every_format_gives_the_same_recording(script):
@@ -78,28 +124,31 @@ def test_an_untidy_transcript_is_put_in_order(script):
     recording = script("recordings").recording_of(Transcript("run", messages))
     assert [result.text for message in recording.messages for result in message.results] == ["one", "two", ""]
     for framework in ("LangChain", "Strands"):
-        sums = script("managers").measure(framework, recording, 10**6)
-        assert (sums["calls"], sums["tokens"]) == (4, sums["original_tokens"])
+        totals = script("managers").measure(framework, recording, 10**6).totals
+        assert (totals.calls, totals.tokens) == (4, totals.original_tokens)
 
 
 @pytest.mark.parametrize("plan", [["alone", "--limit", "1", "--least", "1"], ["joined", "--budget", "3000"]])
 def test_the_comparison(script, tmp_path, capsys, plan):
     (tmp_path / "runs.jsonl").write_text(f"{json.dumps(run_of())}\n{json.dumps(run_of('anthropic', 3))}")
     script("compare").main([str(tmp_path), "--only", *plan])
-    rows = {name.partition(": ")[2]: row for name, row in rows_of(capsys.readouterr().out).items()}
-    assert list(rows) == list(script("managers").MANAGERS)
-    for name in ("JevMiddleware", "JevHooks", "trim_messages", "ContextEditingMiddleware"):
+    rows = {name.rpartition(": ")[2]: row for name, row in rows_of(capsys.readouterr().out).items()}
+    assert list(rows) == ["no manager", *script("managers").MANAGERS]
+    for name in ("JevMiddleware", "JevHooks", "trim_messages", "ContextEditingMiddleware", "drop the oldest half"):
         assert float(rows[name]["Tokens"]) < 0.9
         assert float(rows[name]["Over budget per 100 calls"]) == 0
     assert float(rows["trim_messages"]["Faults per 100 calls"]) > 0
     assert float(rows["trim_messages"]["Bill"]) > 1
+    assert float(rows["trim_messages"]["Task lost per 100 calls"]) > 0
+    assert rows["JevMiddleware"]["Task lost per 100 calls"] == "0.0"
+    assert rows["drop the oldest half"]["Task lost per 100 calls"] == "0.0"
     assert float(rows["sliding window"]["Over budget per 100 calls"]) > 0
 
 
 def test_a_manager_that_wants_a_summary_is_not_scored(script, monkeypatch):
     monkeypatch.setattr(script("strands_agents").FunctionModel, "get_config", lambda _: {"context_window_limit": 3000})
     recording = script("recordings").recording_of(Transcript("run", run_of()))
-    assert script("managers").measure('context_manager="auto"', recording, 3000) == {"unplayable": 1}
+    assert script("managers").measure('context_manager="auto"', recording, 3000) is None
 
 
 def test_a_folder_with_nothing_to_play_is_refused(script, tmp_path, capsys):
@@ -118,7 +167,7 @@ def test_a_folder_of_catalogs_is_searched(script, catalogs, capsys, monkeypatch)
 @pytest.mark.skipif(not shutil.which("chromium"), reason="the chart is drawn in Chromium")
 def test_the_chart_is_a_plain_svg(script, tmp_path):
     pytest.importorskip("kaleido")
-    point = script("compare").Figures(0.5, 0.6, 1.0, 0.0, 1.0)
+    point = script("compare").Score(script("compare").Figures(0.5, 0.6, 1.0, 0.0, 0.0, 1.0), None)
     script("chart").draw({"Alone": {"JevMiddleware": point, "sliding window": None}}, tmp_path / "chart.svg")
     words = set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
     assert {"Alone", "jev-gc"} <= words
