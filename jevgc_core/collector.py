@@ -204,11 +204,7 @@ class Collector:
             logger.info("Collected a prompt of %d tokens to %d: %s", before, view.tokens, collection.reason)
         if view.over_budget and not thread.warned_over_budget:
             thread.warned_over_budget = True
-            logger.warning(
-                "The prompt takes %d tokens, over the budget of %d: the system prompt and tool schemas (%d tokens), "
-                "the user's request, pins and the newest step cannot shrink.",
-                *(situation.tokens, situation.budget, situation.overhead),
-            )
+            _warn_over_budget(reading, view)
         event = CallEvent(started_ns, thread.name, view.tokens, view.original_tokens, view.over_budget, collection)
         for observer in self.observers:
             with self.tally.sparing("in an observer"):
@@ -238,6 +234,21 @@ class Collector:
             if view and view.receipt and view.receipt.entry.anchor == layout.history.anchor(len(layout.history)):
                 return view
         return None
+
+
+def _warn_over_budget(reading: Reading, view: View) -> None:
+    """Give every size in the model's tokens, as the user gave the budget."""
+    situation, scale = reading.situation, reading.metered.safe_scale
+    budget = str(reading.given_budget)
+    if situation.budget < int(reading.given_budget / scale):
+        budget += f", which a provider's refusal has lowered to {round(situation.budget * scale)}"
+    logger.warning(
+        "The prompt takes %d tokens, over the budget of %s: the system prompt and tool schemas (%d tokens), "
+        "the user's request, pins and the newest step cannot shrink.",
+        view.tokens,
+        budget,
+        round(situation.overhead * scale),
+    )
 
 
 def _plan(reading: Reading) -> _Intent:

@@ -49,7 +49,9 @@ class Layout:
         self.thinking_noted = 1
         """The steps before this one have had their reported thinking noted."""
         self.budget = 0
-        """That of the last call."""
+        """The budget of the newest model call, in estimated tokens."""
+        self.model = ""
+        """The name of the newest call's model, if it is known."""
         self._changes: dict[int, dict[int, Change]] = {}
         self._carried: dict[int, dict[int, str]] = {}
         self._unseen_thinking: dict[int, int] = {}

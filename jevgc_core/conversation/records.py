@@ -173,6 +173,8 @@ class Collection(Rewrite):
     """The room that there was for the ledger."""
     ceiling: int = 0
     """A budget learnt from a provider's refusal."""
+    ceiling_model: str = ""
+    """The name of the model that refused, if it is known. The ceiling does not hold for a model of another name."""
     tokens_before: int = 0
     tokens_after: int = 0
 

@@ -29,23 +29,28 @@ class Reading:
     metered: MeteredCall
     preamble: Preamble
     situation: Situation
+    given_budget: int
+    """The budget as it was set, in the model's tokens. The situation's is in estimated tokens, and may be lowered."""
 
 
 def read_call(
     call: ModelCall, thread: Thread, opened: Opened, settings: Settings, preambles: PreambleMeter, now: float
 ) -> Reading:
     layout, history = opened.layout, opened.layout.history
-    metered = MeteredCall(thread, opened, _tariff(call, opened, settings), now)
+    model = settings.model or call.model or ""
+    metered = MeteredCall(thread, opened, _tariff(call, model, opened, settings), now)
     note_thinking(thread, layout)
     opening, closing = ([history.codec.read(raw).text for raw in raws] for raws in (opened.before, opened.after))
     preamble = preambles.measure(history, [call.system, *opening], closing, call.tools)
     overhead = preamble.tokens + call.added_tokens
 
-    budget = int((call.budget or settings.budget_tokens or default_budget(metered.tariff)) / metered.safe_scale)
-    budget = min(budget, layout.collection.ceiling or budget)
+    given_budget = call.budget or settings.budget_tokens or default_budget(metered.tariff)
+    budget = int(given_budget / metered.safe_scale)
+    if _ceiling_holds(layout.collection, model):
+        budget = min(budget, layout.collection.ceiling)
     if call.refused_as_too_long:
         budget = int(min(budget, overhead + layout.total()) * AFTER_REFUSAL)
-    layout.budget = budget
+    layout.budget, layout.model = budget, model
 
     offers_recall = call.offers_recall
     if offers_recall is None:
@@ -70,7 +75,7 @@ def read_call(
         preamble_changed=call.cache_lost or call.refused_for_thinking or metered.had_other_preamble(preamble.hash),
         cache_expired=metered.cache_expired,
     )
-    return Reading(call, thread, opened, metered, preamble, situation)
+    return Reading(call, thread, opened, metered, preamble, situation, given_budget)
 
 
 def view_of(reading: Reading, collection: Collection | None) -> View:
@@ -108,9 +113,15 @@ def view_of(reading: Reading, collection: Collection | None) -> View:
     )
 
 
-def _tariff(call: ModelCall, opened: Opened, settings: Settings) -> Tariff:
+def _ceiling_holds(collection: Collection, model: str) -> bool:
+    """Tell whether a refusal bears on this model. One without a name may be the one that refused."""
+    is_other_model = model and collection.ceiling_model and model != collection.ceiling_model
+    return bool(collection.ceiling) and not is_other_model
+
+
+def _tariff(call: ModelCall, model: str, opened: Opened, settings: Settings) -> Tariff:
     """The cache's life is that of the request's last marker, or else that of the writes that were last reported."""
-    codec, model = opened.layout.history.codec, settings.model or call.model
+    codec = opened.layout.history.codec
     newest = [life for raw in opened.raws[-_NEWEST_MESSAGES:] for life in codec.marker_lives(raw)] if model else ()
     lives = newest or (call.marking.others if call.marking else ())
     named_seconds = seconds_of(lives[-1]) if lives else None

@@ -98,6 +98,7 @@ def collection_record(
         least_worth=plan.least_worth if plan else 0,
         free_tokens=int(plan.free) if plan else 0,
         ceiling=ceiling,
+        ceiling_model=layout.model if situation.refused else layout.collection.ceiling_model,
         tokens_before=situation.tokens,
     )
     return record, Original(record.listing, ledger.listing, kind="index") if ledger.listing else None

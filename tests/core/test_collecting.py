@@ -105,6 +105,11 @@ def test_when_the_fixed_part_fills_the_budget_the_newest_step_still_gets_room(gc
     assert gc.stats().over_budget == 20
 
 
+def test_the_warning_gives_the_users_budget_and_the_models_own_count(new_gc, caplog):
+    view = new_gc(4000, model="claude-sonnet-5-5").collect(Chat().messages, "t", system=prose(1, 5000))
+    assert f"takes {view.tokens} tokens, over the budget of 4000:" in caplog.text
+
+
 def test_an_earlier_task_outlasts_results_when_the_newest_message_is_a_nudge(gc, chat):
     chat.turn("Hello.", "Move every crate to berth 9.")
     work(gc, chat, logs(5))
