@@ -9,12 +9,13 @@ from jevgc_core.digest.outline import Outline
 from jevgc_core.digest.parsing import unwrapped_string
 from jevgc_core.digest.prose import prose_outline
 from jevgc_core.digest.records import record_outline
+from jevgc_core.digest.stanzas import stanza_outline
 from jevgc_core.digest.terminal import without_styling
 
 Family = Callable[[str, bool], Outline | None]
 """It takes a text and whether that must stay verbatim, and gives None for a text of another family."""
 
-FAMILIES: list[Family] = [record_outline, field_outline, prose_outline]
+FAMILIES: list[Family] = [record_outline, field_outline, stanza_outline, prose_outline]
 
 
 def outline_of(text: str, *, verbatim: bool = False) -> Outline:

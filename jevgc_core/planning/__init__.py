@@ -1,4 +1,4 @@
-"""What to show, and when to change it. Nothing here changes a layout or asks anyone: values go in, and a plan comes out.
+"""What to show, and when to change it. Nothing here changes a layout or asks anyone: values in, a plan out.
 
 Read `schedule.py`, then `plan.py`, then `worth.py`. These words come up throughout:
 

@@ -8,6 +8,8 @@ from jevgc_core.messages.calls import GAP
 
 _OLD_TEXT = re.compile(r"old|search|before|original", re.IGNORECASE)
 _WRITING = re.compile(r"\n| >>? ?[\w./]+\.\w|\bsed -i")
+_ALTERING_TOOL = re.compile("write|edit|replace|patch|delete|remove|move|rename", re.IGNORECASE)
+_ALTERING_COMMAND = re.compile(r"(?:^|[;&] *)(?:rm|mv|cp|git (?:checkout|restore|rm|mv)) ")
 _PATCHED_FILE = re.compile(r"^(?:\*\*\*|\+\+\+) ([\w ]+: )?(.*\.\w+)$", re.MULTILINE)
 _PATCH_FRAME = re.compile(r"^\*\*\* .*\n?", re.MULTILINE)
 _HERE_DOCUMENT = re.compile(r"""(<<-? ?['"]?(\w{1,30})\b.{0,300}\n)(?s:.*?)(?:^\s*\2$|\Z)""", re.MULTILINE)
@@ -29,6 +31,11 @@ def brings_text(arguments: Mapping[str, str]) -> bool:
     return any(
         names_old_text(name) or name == "content" or _WRITING.search(text.strip()) for name, text in arguments.items()
     )
+
+
+def may_alter(tool: str, arguments: Mapping[str, str]) -> bool:
+    """Guess whether a call that brings no text changes the files that it names. It only ever adds a warning."""
+    return bool(_ALTERING_TOOL.search(tool)) or any(map(_ALTERING_COMMAND.search, arguments.values()))
 
 
 def change_of(arguments: Mapping[str, str]) -> ChangedLines | None:

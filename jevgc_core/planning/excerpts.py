@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from jevgc_core.digest import Outline
@@ -22,6 +23,7 @@ _EXCERPTED_CHARS = 150_000
 _TOKENS_PER_CHAR = 0.33
 _GAP_TOKENS = 4
 _FIRST_LINES = 0.3  # a factor, for the start of a command's output
+_ID_FIELD = re.compile(r"(?:\b|_)(?:id|key|number|url)\W{1,4}\w", re.IGNORECASE)
 _WORDS = re.compile(r"\w\W+\w")
 
 
@@ -45,7 +47,7 @@ def excerpt_details(
     may_be_in_use = {call.line for call in calls if call.is_newest and call.line.item.step >= recent}
     sources = [s for call in calls for s in _sources(situation, call, 0 if call.line in may_be_in_use else least)]
     told: set[str] = set()
-    worths = [_telling_blocks(source, least, told) for source in sources]
+    worths = [_telling_blocks(source, least, told) | _naming_blocks(source, least) for source in sources]
 
     live = [
         place for place, source in enumerate(sources) if source.call.line in may_be_in_use and not _is_outdated(source)
@@ -65,7 +67,7 @@ def excerpt_details(
 
 def _is_outdated(source: _Source) -> bool:
     """Tell whether it is the text that an edit took out, or a list that a later one has replaced."""
-    is_old_list = source.argument is not None and source.call.exchange.sets_list and not source.call.argument_worth
+    is_old_list = source.argument is not None and source.call.exchange.sets_list and not source.call.worths.argument
     return is_old_list or names_old_text(source.argument or "")
 
 
@@ -83,10 +85,14 @@ def _sources(situation: Situation, call: ToldCall, least: float) -> Iterator[_So
     if call.replaced is None:
         return
     for name, text in exchange.written.items():
-        if call.argument_worth >= least and len(text) <= _EXCERPTED_CHARS:
+        if call.worths.argument >= least and len(text) <= _EXCERPTED_CHARS:
             outline, blocks = quotable_blocks(situation, text, verbatim=True)
             yield _Source(call, name, outline, OldText(result, blocks, _TOKENS_PER_CHAR, exchange.changes_files, True))
-    if call.result_worth >= least and not exchange.is_short and len(exchange.body) <= _EXCERPTED_CHARS:
+    if (
+        max(call.worths.result, call.worths.ids) >= least
+        and not exchange.is_short
+        and len(exchange.body) <= _EXCERPTED_CHARS
+    ):
         outline, blocks = quotable_blocks(situation, exchange.body, verbatim=exchange.reads_file)
         tokens_per_char = min(result.tokens / (len(result.text) + 1), 1.5)
         yield _Source(call, None, outline, OldText(result, blocks, tokens_per_char, exchange.reads_file, False))
@@ -98,7 +104,7 @@ def _telling_blocks(source: _Source, least: float, told: set[str]) -> dict[int, 
     `told` holds what newer calls tell, which is not told again, and takes in what this one does.
     """
     call, places = source.call, range(len(source.text.blocks))
-    worth = call.result_worth if source.argument is None else call.argument_worth
+    worth = call.worths.result if source.argument is None else call.worths.argument
     if call.exchange.asks_user:
         return dict.fromkeys(places, worth)
     if worth < least:
@@ -114,6 +120,15 @@ def _telling_blocks(source: _Source, least: float, told: set[str]) -> dict[int, 
         first_error = next((place for place in places if ERROR_LINE.search(source.block_text(place))), len(places))
         telling |= _fading(source, places[first_error : first_error + 2], worth, least, told)
     return _fading(source, places, worth * _FIRST_LINES, least, told) | telling
+
+
+def _naming_blocks(source: _Source, least: float) -> dict[int, float]:
+    """Give the worth of the first blocks that hold an id or an address."""
+    worth = source.call.worths.ids
+    if source.argument is not None or worth < least:
+        return {}
+    naming = (place for place in range(len(source.text.blocks)) if _ID_FIELD.search(source.block_text(place)))
+    return dict.fromkeys(islice(naming, 2), worth)
 
 
 def _changed_blocks(source: _Source) -> list[int]:

@@ -22,7 +22,10 @@ _ANSWER_CHARS = 2000
 _LONGEST_BODY_CHARS = 200_000
 _WORD = re.compile(r"(?<![\w/.-])[A-Za-z]{2,}(?![\w/.=])")
 _LIST = re.compile(r'\A\[[{"]|(?:^ *(?:[-*]|\d+[.)]) .*\n+){2}', re.MULTILINE)
-_ASKS_USER = re.compile(r"(?<![a-z])(?:ask|question|clarif|human|elicit|user_?input)", re.IGNORECASE)
+_CHECKLIST = re.compile(r"(?:^ *[-*] \[.\] .*\n+){2}", re.MULTILINE)
+_ASKS_USER = re.compile(
+    r"(?<![a-z])(?:ask|question|clarif|human|elicit|confirm|approval|user_?input|prompt_?user)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,12 +51,10 @@ class Exchange:
     change: edits.ChangedLines | None
     """What it takes out of those files and puts in, if it says."""
     asks_user: bool
-
-    @property
-    def sets_list(self) -> bool:
-        """Whether it hands over a list, such as a plan or the things to do."""
-        is_taken = not (self.changes_files or self.reads_file or self.may_have_failed)
-        return is_taken and any(_LIST.search(text) for text in self.written.values())
+    sets_list: bool
+    """Whether it hands over a list, such as a plan or the things to do."""
+    subject: tuple[str, str]
+    """Its tool and its first argument, by which a second try is known."""
 
     @property
     def ending(self) -> tuple[bool, bool]:
@@ -81,26 +82,31 @@ def _read(situation: Situation, result: Item, habits: Habits) -> Exchange:
     arguments = habits.unwrapped(situation.arguments(result))
     commands = {name: edits.without_here_documents(text) for name, text in arguments.items()}
     files = files_named(commands) or files_named(arguments)
+    is_by_path = not files.isdisjoint(arguments.values())
+    is_list = not is_by_path and commands == arguments and _holds_list(arguments)
+    files = set() if is_list else files  # a plan only mentions them
     body = _body(result, habits, {*arguments.values(), *files})
     sent = sum(len(text) for text in arguments.values() if text not in files)
-    writes = len(body) <= 2 * max(sent, 100) and edits.brings_text(arguments)
+    is_altering = edits.brings_text(arguments) or (bool(files) and edits.may_alter(result.source, arguments))
+    writes = len(body) <= 2 * max(sent, 100) and is_altering
     is_one_file = len(files) == 1 and "\n" in body.strip()
     reads_file = may_print_file(commands) and not writes and (is_one_file or len(body) > SHORT_RESULT_CHARS)
-    failure = stated_failure(result, is_file=reads_file)
+    failure = stated_failure(result, is_file=reads_file, is_only_file=reads_file and is_by_path)
+    may_have_failed = bool(failure) or (not reads_file and looks_failed(body))
     change = edits.change_of(arguments) if writes else None
 
-    if sent > _SHORT_CALL_CHARS:
-        unusual = [name for name, text in arguments.items() if name not in habits.routine_arguments or text in files]
-        arguments = {name: arguments[name] for name in unusual} or arguments
-    told, written = _parted(arguments, files if writes else set(), change)
+    unusual = {name: text for name, text in arguments.items() if text in files or not habits.is_routine(name, text)}
+    told, written = _parted(unusual or arguments, files if writes else set(), change)
+    is_checklist = writes and not change and any(map(_CHECKLIST.search, written.values()))
     main = max(told.values(), key=len, default="")
     words = _WORD.findall(main, 0, 200)[:2] if len(told) <= 2 and " " in main else []
+    line = clip(spell_call(result.source, told, ARGUMENT_CHARS * (3 if change else 1)), 4 * ARGUMENT_CHARS)
     return Exchange(
-        line=clip(spell_call(result.source, told, ARGUMENT_CHARS * (3 if change else 1)), 4 * ARGUMENT_CHARS),
+        line=f"{line[:-1]}, {GAP})" if 0 < len(unusual) < len(arguments) else line,
         kind=(result.source, *(sorted(files)[:2] if writes and files else words)),
         body=body,
         failure=failure,
-        may_have_failed=bool(failure) or (not reads_file and looks_failed(body)),
+        may_have_failed=may_have_failed,
         files=frozenset(path.rpartition("/")[2] for path in files),
         written=written,
         is_short=len(body) <= SHORT_RESULT_CHARS and not _is_unexplained(result, failure),
@@ -108,7 +114,14 @@ def _read(situation: Situation, result: Item, habits: Habits) -> Exchange:
         changes_files=writes and bool(files) and not failure,
         change=change,
         asks_user=_asks_user(result, arguments),
+        sets_list=bool(written) and (is_list or is_checklist) and not may_have_failed,
+        subject=(result.source, next(iter(arguments.values()), "")),
     )
+
+
+def _holds_list(arguments: dict[str, str]) -> bool:
+    texts = [text for text in arguments.values() if len(text) > ARGUMENT_CHARS]
+    return any(_LIST.search(text) and not edits.patched_files(text) for text in texts)
 
 
 def _body(result: Item, habits: Habits, sent: set[str]) -> str:
@@ -166,5 +179,8 @@ def _asks_user(result: Item, arguments: dict[str, str]) -> bool:
 def states_failure(situation: Situation, result: Item) -> bool:
     """Tell quickly whether a result says that its call failed, however old it is."""
     if result.failed is None:
-        result.failed = bool(stated_failure(result, is_file=may_print_file(situation.arguments(result))))
+        arguments = situation.arguments(result)
+        is_file = may_print_file(arguments)
+        is_only_file = is_file and not files_named(arguments).isdisjoint(arguments.values())
+        result.failed = bool(stated_failure(result, is_file=is_file, is_only_file=is_only_file))
     return result.failed

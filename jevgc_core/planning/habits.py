@@ -1,5 +1,6 @@
 """What repeats in this history. Whatever a tool's calls or results nearly always hold tells a reader nothing."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from os.path import commonprefix
@@ -13,6 +14,8 @@ _LEAST_SAMPLE = 4
 _HEADER_LINES = 6
 _EDGE_CHARS = 500
 _LEAST_WRAPPER_CHARS = 30
+_LONG_SETTING_CHARS = 20
+_LIMIT = re.compile("time|max|limit", re.IGNORECASE)
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789abcdef.")
 
 
@@ -23,8 +26,8 @@ class Habits(NamedTuple):
     """The lines that open its results, without their numbers."""
     footer: str = ""
     """The text that closes its results."""
-    routine_arguments: frozenset[str] = frozenset()
-    """The names of the arguments that take only a few values."""
+    settings: frozenset[tuple[str, str]] = frozenset()
+    """The long arguments that all its calls have, such as a working folder, as names and values."""
     wrappers: tuple[tuple[str, str, str], ...] = ()
     """An argument's name, with the text that nearly always opens its value and the text that closes it."""
 
@@ -35,10 +38,16 @@ class Habits(NamedTuple):
             (at + 1 for at, line in enumerate(lines[:_HEADER_LINES]) if _shape(line) in self.header), default=0
         )
         shapes = [_shape(line) for line in lines[:length]]
-        if sum(shape in self.header for shape in shapes) * 2 > length > 1:
+        # A header ends by announcing the output. Without that, its lines may be all that the tool has to say.
+        is_header = length > 1 and lines[length - 1].rstrip().endswith((":", ">", "---"))
+        if is_header and sum(shape in self.header for shape in shapes) * 2 > length:
             unusual = [f"{line}\n" for line, shape in zip(lines, shapes, strict=False) if shape not in self.header]
             text = "".join(unusual) + text[sum(len(line) + 1 for line in lines[:length]) :]
         return f"\n{text}".rstrip().removesuffix(self.footer).strip("\n")
+
+    def is_routine(self, name: str, value: str) -> bool:
+        """Tell whether an argument says only where or for how long a call ran, and not what it did."""
+        return (name, value) in self.settings or (value.isdigit() and len(value) > 3 and bool(_LIMIT.search(name)))
 
     def unwrapped(self, arguments: dict[str, str]) -> dict[str, str]:
         """Give a call's arguments with a mark in the place of their usual wrapping."""
@@ -78,9 +87,9 @@ def _header(texts: Sequence[str]) -> frozenset[str]:
 
 
 def _footer(texts: Sequence[str]) -> str:
-    """Find the closing lines that most results share to the letter."""
+    """Find the closing tag that most results share to the letter. A closing sentence may negate the rest."""
     ending = _shared_start([text[-_EDGE_CHARS:].rstrip()[::-1] for text in set(texts)])[::-1]
-    return ending[ending.find("\n") :] if "\n" in ending else ""
+    return ending[ending.find("\n") :] if "\n" in ending and ending.endswith(">") else ""
 
 
 def _shared_start(texts: Sequence[str]) -> str:
@@ -92,20 +101,22 @@ def _shared_start(texts: Sequence[str]) -> str:
     return commonprefix([ordered[quarter], ordered[-1 - quarter]])  # noqa: RUF071
 
 
-def _argument_habits(calls: Sequence[dict[str, str]]) -> tuple[frozenset[str], tuple[tuple[str, str, str], ...]]:
-    routine, wrappers = [], []
+def _argument_habits(
+    calls: Sequence[dict[str, str]],
+) -> tuple[frozenset[tuple[str, str]], tuple[tuple[str, str, str], ...]]:
+    settings, wrappers = [], []
     for name in dict.fromkeys(name for call in calls for name in call):
         values = [call[name] for call in calls if name in call]
         distinct = set(values)
-        if len(values) >= _LEAST_SAMPLE and (len(distinct) == 1 or all(map(str.isdigit, distinct))):
-            routine += [name] if len(distinct) * 2 <= len(values) else []
+        if len(values) >= _LEAST_SAMPLE and len(distinct) == 1 and len(values[0]) > _LONG_SETTING_CHARS:
+            settings.append((name, values[0]))
         if sum("\n" in value for value in distinct) * 4 > len(distinct) * 3 and "\n" in _shared_start(list(distinct)):
             continue  # the opening lines of a patch or a script name what it is
         opening = _up_to_mark(_shared_start([value[:_EDGE_CHARS] for value in distinct]))
         closing = _up_to_mark(_shared_start([value[-_EDGE_CHARS:][::-1] for value in distinct]))[::-1]
         if len(opening) >= _LEAST_WRAPPER_CHARS and " " in opening:
             wrappers.append((name, opening, closing))
-    return frozenset(routine), tuple(wrappers)
+    return frozenset(settings), tuple(wrappers)
 
 
 def _up_to_mark(start: str) -> str:

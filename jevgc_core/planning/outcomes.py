@@ -20,11 +20,15 @@ def looks_failed(body: str) -> bool:
     return any(map(ERROR_LINE.match, edges))
 
 
-def stated_failure(result: Item, *, is_file: bool) -> str:
-    """Give the tool's own sign of failure, or nothing. A file's fields say nothing of the call that read it."""
+def stated_failure(result: Item, *, is_file: bool, is_only_file: bool = False) -> str:
+    """Give the tool's own sign of failure, or nothing.
+
+    A file's fields say nothing of the call that read it. Nor do its lines, where no shell has added its own.
+    """
     text = result.text
     edges = text[:_EDGE_CHARS].splitlines()[:_EDGE_LINES] + text[-_EDGE_CHARS:].splitlines()[-1:]
-    if stated := next(filter(None, (_EXIT_CODE.fullmatch(line.strip()) for line in edges)), None):
+    stated = next(filter(None, (_EXIT_CODE.fullmatch(line.strip()) for line in edges)), None)
+    if stated and not is_only_file:
         if int(stated[1]):
             return f"exit code {stated[1]}"
     elif not is_file and text.startswith("{") and len(text) <= _PARSED_CHARS and (field := _failed_field(text)):

@@ -27,6 +27,7 @@ ROOMY_STEPS = 15
 STORY_TOKENS = 5000
 """About so much tells the story of any run, so a larger budget is no reason to quote the agent at length."""
 _REMARKS_SHARE, _ANSWERS_SHARE = 0.25, 0.4
+_BESIDE_USER_SHARE = 0.25  # of the ledger, for all else while the user's words take more than their share
 _NEARLY_ALL = 0.6
 _SQUEEZED_SHARE = 0.25
 
@@ -121,7 +122,7 @@ def _choose(
     room, fullest = room - PAGE_TOKENS, fullest - PAGE_TOKENS
     said_tokens = sum(detail.tokens for detail in said) + sum(d.tokens for d in in_place if d.worth > ROUTINE)
     if said_tokens <= fullest:
-        room = max(room, min(said_tokens + room * (1 - USER_SHARE), fullest))
+        room = max(room, min(said_tokens + room * _BESIDE_USER_SHARE, fullest))
     else:
         _limit_share(said, room * USER_SHARE, least)
 

@@ -13,9 +13,10 @@ from jevgc_core.planning.situation import Situation
 from jevgc_core.planning.worth import Detail
 from jevgc_core.terms import terms
 
+CORRECTION = 1200.0
 SAID_ONCE = 1000.0
 ROUTINE = 500.0
-"""The worth of the user's words. Both are above that of anything else."""
+"""The worth of the user's words. All are above that of anything else."""
 ANSWER = 13.0
 """The worth of the start of the agent's latest answer to the user."""
 REMARK = 9.0
@@ -30,6 +31,7 @@ _QUESTION_MARKS = ("?", "？", "؟")
 _NEW_SHARE = 0.5
 _ANNOUNCEMENT = 0.12  # a factor
 _WORD = re.compile(r"[\u0e00-\u0eff\u2e80-\ud7ff]|\w+")  # in scripts without spaces, a character stands for a word
+_FIGURE = re.compile(r"\d{3}")
 _LIST_ITEM = re.compile(r"\s*(?:[-*•|]|\d+[.)])\s|\s*```")
 
 
@@ -58,27 +60,26 @@ def user_details(situation: Situation, steps: Sequence[Step], kept: Sequence[Ste
     wanted = {step.number for step in steps if step.user}
     spoken = sorted((step for step in {*steps, *kept} if step.user), key=lambda step: step.number)
     later_pairs: set[tuple[str, str]] = set()
-    later_sentences: set[str] = set()
+    later_passages: set[tuple[str, ...]] = set()
     ranked: list[Detail] = []
-    pasted: list[Detail] = []
+    doubtful: list[Detail] = []
     for step in reversed([step for step in spoken if wanted and step.number >= min(wanted)]):
         for item in (item for item in reversed(step.user) if isinstance(item.part, Text)):
             details, is_long = list(_details(situation, item)), item.tokens > _LONG_MESSAGE_TOKENS
-            for detail in reversed(details):
+            texts = [detail.text for detail in details]
+            # A sentence may mean something else elsewhere, so only its whole message or a long passage repeats it.
+            passages = [tuple(texts[max(at - 3, 0) : at + 4] if is_long else texts) for at in range(len(texts))]
+            for detail, passage in zip(reversed(details), reversed(passages), strict=True):
                 pairs = situation.memo.remembered(("pairs", detail.text), partial(_word_pairs, detail.text))
                 is_new = len(pairs - later_pairs) >= len(pairs) * _NEW_SHARE
-                is_shown_later = item.tokens > _LONG_REPEAT_TOKENS and detail.text in later_sentences
                 later_pairs |= pairs
-                later_sentences.add(detail.text)
-                if step.number in wanted and not is_shown_later:
-                    # Of a long message, the start and the end are likelier to be the user's own than pasted.
-                    is_middle = is_long and 2 <= detail.places[0] < len(details) - 3
-                    is_question = detail.text.endswith(_QUESTION_MARKS) and not is_long
-                    is_once = is_new and not is_middle and not is_question
+                if step.number in wanted and not (item.tokens > _LONG_REPEAT_TOKENS and passage in later_passages):
+                    is_once = is_new and not _may_be_routine(detail, len(details), is_long)
                     detail.worth = SAID_ONCE if is_once else ROUTINE + is_new
                     ranked.append(detail)
-                    pasted += [detail] if is_new and not is_once else []
-    _lift_corrections(pasted, ranked, situation.history.user_steps[:1])
+                    doubtful += [detail] if is_new and not is_once else []
+            later_passages.update(passages)
+    _lift_corrections(doubtful, ranked, situation.history.user_steps[:1])
     for place, detail in enumerate(ranked):
         detail.worth += 1 / (2 + place)
     return sorted(ranked, key=lambda detail: -detail.worth)
@@ -88,20 +89,31 @@ def _word_pairs(sentence: str) -> set[tuple[str, str]]:
     return set(pairwise(["", *_WORD.findall(sentence.lower()), ""]))
 
 
+def _may_be_routine(sentence: Detail, sentences: int, is_long: bool) -> bool:
+    """Tell whether it is a mere question, or lies in the middle of a long message, which is likely pasted."""
+    if is_long:
+        return 2 <= sentence.places[0] < sentences - 3
+    return sentence.text.endswith(_QUESTION_MARKS) and not _FIGURE.search(sentence.text)
+
+
 def _lift_corrections(doubtful: Sequence[Detail], all_details: Sequence[Detail], first: Sequence[Step]) -> None:
-    """Count a sentence as said once if it returns to a rare word of the first message, or of one that counts so."""
-    if not doubtful:
-        return
+    """Lift a sentence that returns to a rare word of an earlier one, so that it lasts as long.
+
+    The first message stays for good, so what returns to that comes before all else.
+    """
     words = {detail: set(terms(detail.text)) for detail in all_details}
     counts = Counter(word for found in words.values() for word in found)
-    earlier = {word for step in first for item in step.user for word in terms(item.text[:2000])}
+    opening = {word for step in first for item in step.user for word in terms(item.text[:2000])}
+    earlier: set[str] = set()
     doubted = set(doubtful)
     for detail in reversed(all_details):
         rare = {word for word in words[detail] if counts[word] <= 3}
-        if detail.worth == SAID_ONCE:
-            earlier |= rare
-        elif detail in doubted and not rare.isdisjoint(earlier):
+        if not rare.isdisjoint(opening) and detail.item.tokens <= _LONG_MESSAGE_TOKENS:
+            detail.worth = CORRECTION
+        elif detail in doubted and not (rare.isdisjoint(earlier) and rare.isdisjoint(opening)):
             detail.worth = SAID_ONCE
+        if detail.worth >= SAID_ONCE:
+            earlier |= rare
 
 
 def agent_details(

@@ -3,13 +3,13 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from jevgc_core.archive.index import Index, Passage, passages
 from jevgc_core.conversation.history import Item
-from jevgc_core.digest import Focus, digest, values_in
+from jevgc_core.digest import values_in
 from jevgc_core.planning.plan import Plan
 from jevgc_core.planning.situation import Situation
+from jevgc_core.recall.news import RecalledPassage, news_since
 from jevgc_core.recall.scope import MAX_QUERY_CHARS, SHORTLIST, original_of, scope_of
 from jevgc_core.terms import terms
 
@@ -27,7 +27,6 @@ _NEAR_BEST = 0.8
 _MAX_STATEMENT_CHARS = 240
 _RARE_TEXTS, _RARE_SHARE = 5, 0.1
 _QUOTED_TERMS, _QUOTED_PAIRS = 6, 0.4
-_NEWER_ANSWER_TOKENS = 800
 # A capitalised word within a sentence, an id, or a word in a script that has no capitals to go by.
 _NAMED = re.compile(r"(?<=[\w,] )[A-ZÀ-ÞА-Я]\w{2,}|\b(?=\w*\d)[\w-]{4,}|[\u0590-\u1cff\u2e80-\ud7ff]+")
 _QUESTION = re.compile(r"[^.!?？\n]{1,400}[?？]")
@@ -36,11 +35,6 @@ _ABOUT_ASKING = frozenset(
     terms("again ago back before earlier exact exactly found give got know look mention previous previously "
           "recall remember remind result said saw say see show tell thank thanks told hi hello ok okay yes")
 )  # fmt: skip
-
-
-class RecalledPassage(NamedTuple):
-    item: Item
-    text: str
 
 
 def asked_about(situation: Situation, index: Index, plan: Plan | None) -> list[Passage]:
@@ -112,24 +106,13 @@ def best_passages(situation: Situation, found: Sequence[Passage], scores: Mappin
     chosen: dict[str, RecalledPassage] = {}
     for place in sorted(range(len(found)), key=lambda place: -scores.get(str(place), 0.5))[:MAX_PASSAGES]:
         passage = RecalledPassage(history.items[found[place].ref], found[place].text)
-        group = [each for each in (passage, *_newer_answer(situation, passage)) if each.text not in chosen]
+        group = [
+            each
+            for each in (passage, *news_since(situation, passage, situation.budget * RECALLED_SHARE))
+            if each.text not in chosen
+        ]
         size = sum(history.count(each.text) + 30 for each in group)
         if size <= (room if chosen else situation.budget * _FIRST_PASSAGE_SHARE):
             chosen.update((each.text, each) for each in group)
             room -= size
     return list(chosen.values())
-
-
-def _newer_answer(situation: Situation, passage: RecalledPassage) -> list[RecalledPassage]:
-    """Give what the same call has answered since, if it is different: all of it, or what is new in it."""
-    item = passage.item
-    newest = situation.history.newest_answer(item) if item.role == "tool" else item
-    if newest.ref == item.ref:
-        return []
-    tokens = min(_NEWER_ANSWER_TOKENS, situation.budget * RECALLED_SHARE)
-    if newest.tokens <= tokens:
-        return [RecalledPassage(newest, newest.text)]
-    focus, known = Focus(), set(item.text.splitlines())
-    focus.add(passage.text, 1.0)
-    focus.add("\n".join(line for line in newest.text.splitlines() if line not in known)[:3000], 1.0)
-    return [RecalledPassage(newest, digest(newest.text, tokens, situation.history.count, focus))]

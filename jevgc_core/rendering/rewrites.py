@@ -12,7 +12,7 @@ from jevgc_core.planning.pages import can_carry
 from jevgc_core.planning.plan import Plan, make_plan
 from jevgc_core.planning.schedule import Reason
 from jevgc_core.planning.situation import Situation
-from jevgc_core.recall.questions import RecalledPassage
+from jevgc_core.recall.news import RecalledPassage
 from jevgc_core.rendering.fitting import WrittenLedger, fitted_ledger
 from jevgc_core.rendering.ledger import fenced
 from jevgc_core.rendering.stubs import change_for

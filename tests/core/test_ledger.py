@@ -109,7 +109,7 @@ def test_a_repeated_refusal_of_edits_never_reads_as_done(gc):
         chat.step(edit(f"a = {number}", "a = 9", refusal, f"app/part_{number}.py"))
     ledger = ledger_after(gc, chat, steps=25)
     assert refusal in line_with(ledger, "part_2.py")
-    assert line_with(ledger, "part_0.py").endswith("-> as in step 4")
+    assert line_with(ledger, "part_0.py").endswith("-> answered as in step 4")
 
 
 def test_a_wrapper_and_a_header_that_every_call_has_are_left_out(gc):

@@ -69,3 +69,15 @@ def test_a_brief_reply_keeps_the_question_that_it_answers(gc):
     text = shown(chat_on(gc, chat, 20).messages)
     assert "The first." in text
     assert "Should it go by barge or by lorry?" in text
+
+
+def test_a_sentence_that_recurs_in_another_place_is_not_dropped(new_gc):
+    rules = f"{prose(1, 30)}. At the north quay: Never unload at night. At the south quay: Never unload at night."
+    assert rules in shown(chat_on(new_gc(20_000), Chat().turn("Yes?", rules), 80).messages)
+
+
+def test_a_correction_of_the_first_message_outlasts_newer_requests(gc):
+    chat = Chat(task="Sort the yard, and telephone me after each crate.").turn("Yes.", "Could you stop telephoning?")
+    for number in range(200):
+        view = gc.collect(chat.turn(prose(number, 40), f"Take {prose(number + 500, 8)} {number}.").messages, "t")
+    assert "Could you stop telephoning?" in shown(view.messages)

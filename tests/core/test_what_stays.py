@@ -98,3 +98,16 @@ def test_a_paste_that_a_smaller_budget_pages_is_stored(new_gc):
     assert paste not in shown(new_gc(2000).collect(chat.messages, "t").messages)
     restarted = new_gc(2000)
     assert restarted.rehydrate(restarted.span_id(paste), "t") == paste
+
+
+@pytest.mark.parametrize(("tool", "more"), [("track", {"fresh": True}), ("reroute", {})])
+def test_a_recalled_status_comes_with_later_news_of_the_same_id(gc, tool, more):
+    def answer(seed, news):
+        return f"{prose(seed, 150)}\n{news}\n{prose(seed + 1, 150)}"
+
+    chat = Chat().step("ok").step(Use(answer(1, "Box MSKU7731 waits in Tallinn."), "track", {"box": "MSKU7731"}))
+    chat.step(Use(answer(3, "It was sent on to Oslo."), tool, {"box": "MSKU7731"} | more))
+    after_much_work(gc, chat, steps=150)
+    text = shown(gc.collect(chat.turn("Done.", "Is anything waiting in Tallinn?").messages, "t").messages)
+    assert "waits in Tallinn" in text
+    assert "sent on to Oslo" in text

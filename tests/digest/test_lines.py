@@ -213,3 +213,20 @@ def test_a_digest_uses_its_room():
 def test_lines_of_fields_are_no_wrapped_sentence():
     lines = [f'node={at} label "berth number {at}"' for at in range(8)] + ['node=8 label "All done."']
     assert showing("\n".join(lines), "node=3").count("node=") == 1
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        "<box>\n <id>B{0}</id>\n <port>{1}</port>\n <kg>{0}.5</kg>\n</box>\n",
+        "---\nid: B{0}\nport: {1}\nkg: {0}.5\n",
+        '[[box]]\nid = "B{0}"\nport = "{1}"\nkg = {0}.5\n\n',
+        "-[ RECORD {0} ]--\nid   | B{0}\nport | {1}\nkg   | {0}.5\n",
+    ],
+)
+def test_a_record_of_several_lines_is_shown_whole(record):
+    records = [record.format(at, "Oslo" if at % 50 == 7 else "Riga") for at in range(1, 301)]
+    shown = page("".join(records), "Which boxes go to Oslo?")
+    assert shown.startswith("[300 records in all")
+    assert shown.count("Oslo") == sum(text.strip() in shown for text in records if "Oslo" in text) == 6
+    assert shown.count("kg") == sum(text.strip() in shown for text in records) * record.count("kg")
