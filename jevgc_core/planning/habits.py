@@ -7,6 +7,7 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from jevgc_core.conversation.history import Item
+from jevgc_core.planning.outcomes import states_exit_code
 from jevgc_core.planning.situation import Situation
 
 _SAMPLE = 24
@@ -15,7 +16,7 @@ _HEADER_LINES = 6
 _EDGE_CHARS = 500
 _LEAST_WRAPPER_CHARS = 30
 _LONG_SETTING_CHARS = 20
-_LIMIT = re.compile("time|max|limit", re.IGNORECASE)
+_LIMIT = re.compile("timeout|_ms$|tokens$", re.IGNORECASE)
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789abcdef.")
 
 
@@ -41,13 +42,17 @@ class Habits(NamedTuple):
         # A header ends by announcing the output. Without that, its lines may be all that the tool has to say.
         is_header = length > 1 and lines[length - 1].rstrip().endswith((":", ">", "---"))
         if is_header and sum(shape in self.header for shape in shapes) * 2 > length:
-            unusual = [f"{line}\n" for line, shape in zip(lines, shapes, strict=False) if shape not in self.header]
+            unusual = [
+                f"{line}\n"
+                for place, (line, shape) in enumerate(zip(lines, shapes, strict=False))
+                if shape not in self.header and not states_exit_code(line, place)  # a call's line tells that anyway
+            ]
             text = "".join(unusual) + text[sum(len(line) + 1 for line in lines[:length]) :]
         return f"\n{text}".rstrip().removesuffix(self.footer).strip("\n")
 
     def is_routine(self, name: str, value: str) -> bool:
         """Tell whether an argument says only where or for how long a call ran, and not what it did."""
-        return (name, value) in self.settings or (value.isdigit() and len(value) > 3 and bool(_LIMIT.search(name)))
+        return (name, value) in self.settings or (value.isdigit() and bool(_LIMIT.search(name)))
 
     def unwrapped(self, arguments: dict[str, str]) -> dict[str, str]:
         """Give a call's arguments with a mark in the place of their usual wrapping."""

@@ -20,6 +20,11 @@ def looks_failed(body: str) -> bool:
     return any(map(ERROR_LINE.match, edges))
 
 
+def states_exit_code(line: str, place: int) -> bool:
+    """Tell whether `stated_failure` reads this line of a result as the exit code."""
+    return place < _EDGE_LINES and bool(_EXIT_CODE.fullmatch(line.strip()))
+
+
 def stated_failure(result: Item, *, is_file: bool, is_only_file: bool = False) -> str:
     """Give the tool's own sign of failure, or nothing.
 
