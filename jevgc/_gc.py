@@ -1,10 +1,10 @@
 """The collector as users call it."""
 
 import asyncio
-import inspect
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Any
 from weakref import WeakSet
@@ -12,22 +12,23 @@ from weakref import WeakSet
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
 
+from jevgc._inputs import schemas_of, system_text
 from jevgc._library import ColdIndexEntry, Library
+from jevgc._unnamed import UnnamedConversation
 from jevgc_core.billing import read_usage
 from jevgc_core.collector import Collector
-from jevgc_core.conversation.history import Anchor
 from jevgc_core.conversation.opening import thread_name
 from jevgc_core.conversation.records import Pin, Rehydration
+from jevgc_core.conversation.thread import Thread
 from jevgc_core.copies import Copyable
 from jevgc_core.errors import InputError, SettingsError
 from jevgc_core.flows import Flow, arun, run
 from jevgc_core.jev import JevClient, Judge, connect
-from jevgc_core.messages import PLAIN, lives_in, ref_of
+from jevgc_core.messages import marker_lifetimes_in, ref_of
 from jevgc_core.model_call import Marking, ModelCall, View
 from jevgc_core.recall.regret import RegretFinding, Transition
 from jevgc_core.recall.tool import recall_schema
 from jevgc_core.rendering.summary import Summarizer
-from jevgc_core.search.catalog import schema_of
 from jevgc_core.settings import load_settings, read_config
 from jevgc_core.spans.inbox import Snapshot
 from jevgc_core.spans.record import SpanRecord
@@ -80,9 +81,7 @@ class JevGC(Copyable):
         self.collector.observers.append(self._telemetry.on_call)
         self.library.recall_observers.append(self._telemetry.on_recall)
         self._inbox = self.library.inbox
-        self._unnamed: tuple[str, Anchor | None] | None = None
-        """The conversation without a name, and how far it has come."""
-        self._has_several_unnamed = False
+        self._unnamed: UnnamedConversation | None = None
         self._attached: WeakSet[TracerProvider] = WeakSet()
 
     @classmethod
@@ -117,13 +116,11 @@ class JevGC(Copyable):
 
     def _collect(self, messages: Sequence[Any], thread: str | None, tools: Any, system: Any) -> Flow[View]:
         name = thread_name(thread, messages)
-        marking = Marking(others=lives_in(system))
+        marking = Marking(other_lifetimes=marker_lifetimes_in(system))
         call = ModelCall(messages, name, system_text(system), schemas_of(tools), marking=marking, strict=True)
         view = self.collector.mark((yield from self.collector.collect(call)), call)
-        if thread is None and (receipt := view.receipt):
-            goes_on_from = (name, receipt.previous.anchor if receipt.previous else None)
-            self._has_several_unnamed |= self._unnamed not in (None, goes_on_from)
-            self._unnamed = (name, receipt.entry.anchor)
+        if thread is None and view.receipt:
+            self._unnamed = UnnamedConversation.after(view.receipt, self._unnamed)
         return view
 
     def record_usage(self, view: View, usage: object) -> None:
@@ -198,11 +195,18 @@ class JevGC(Copyable):
 
     def rehydrate(self, span_id: str, thread: str | None = None) -> str:
         """The original text, which is shown whole again from the next call. `KeyError` if it is unknown."""
-        return self.library.show_whole(self._name(thread), Rehydration(ref=span_id)).text
+        return self._show_whole(thread, Rehydration(ref=span_id))
 
     def pin(self, span_id: str, thread: str | None = None) -> None:
         """Keep an item verbatim from the next call on. `KeyError` if it is unknown."""
-        self.library.show_whole(self._name(thread), Pin(ref=span_id))
+        self._show_whole(thread, Pin(ref=span_id))
+
+    def _show_whole(self, thread: str | None, record: Pin | Rehydration) -> str:
+        name = self._name(thread)
+        if thread is None and self._unnamed:
+            with self._synced(name) as shared:
+                self._unnamed.check_owns(shared, record.ref)
+        return self.library.show_whole(name, record).text
 
     @staticmethod
     def span_id(text: str) -> str:
@@ -224,8 +228,15 @@ class JevGC(Copyable):
         return ArchiveStats(*self.collector.store.totals())
 
     def forget(self, thread: str | None) -> None:
-        """Delete all that is stored of a thread. None is the conversation without a name."""
-        self.library.forget(self._name(thread))
+        """Delete all that is stored of a thread. None is the conversation without a name.
+
+        That raises `InputError` if other conversations without a name share its thread.
+        """
+        name = self._name(thread)
+        if thread is None and self._unnamed:
+            with self._synced(name) as shared:
+                self._unnamed.check_is_alone(shared)
+        self.library.forget(name)
         if thread is None:
             self._unnamed = None
 
@@ -253,27 +264,17 @@ class JevGC(Copyable):
         if thread is not None or messages is not None:
             return thread_name(thread, messages or ())
         self._inbox.flush()
-        if self._has_several_unnamed or (self._unnamed and self._inbox.has_own):
+        unnamed = self._unnamed
+        if unnamed is None:
+            return self._inbox.default_thread()
+        if unnamed.is_one_of_several or self._inbox.has_own:
             raise InputError("This JevGC has seen several conversations without a name: pass thread=")
-        return self._unnamed[0] if self._unnamed else self._inbox.default_thread()
+        with self.collector.threads.use(unnamed.thread) as shared:
+            unnamed.select_in(shared)
+        return unnamed.thread
 
-
-def system_text(system: str | Sequence[Any] | None) -> str:
-    """Read a system prompt that is given as text or as blocks."""
-    if isinstance(system, str):
-        return system
-    return PLAIN.read({"role": "system", "content": system}).text if system else ""
-
-
-def schemas_of(tools: Sequence[Any] | Mapping[str, Any] | None) -> list[Any]:
-    if isinstance(tools, Mapping):
-        return [{"name": key, **_as_data(tool)} for key, tool in tools.items()]
-    return list(map(_as_data, tools or ()))
-
-
-def _as_data(tool: Any) -> Any:
-    """A function, or a LangChain or Strands tool, counts as the schema that it is sent as."""
-    if isinstance(tool, dict):
-        return tool
-    runs = inspect.isroutine(tool) or hasattr(tool, "tool_spec") or hasattr(tool, "tool_call_schema")
-    return schema_of(tool) if runs else tool
+    @contextmanager
+    def _synced(self, name: str) -> Iterator[Thread]:
+        with self.collector.threads.use(name) as thread:
+            self.collector.tally.guard_store(thread.sync)
+            yield thread

@@ -15,11 +15,11 @@ from jevgc_core.conversation.opening import Opened, open_history, thread_name
 from jevgc_core.conversation.preamble import PreambleMeter
 from jevgc_core.conversation.records import Admission, Collection, Summary
 from jevgc_core.conversation.restore import make_restorable
-from jevgc_core.conversation.thread import Thread
+from jevgc_core.conversation.thread import SaveOutcome, Thread
 from jevgc_core.errors import InputError, StoreError, StoreFormatError
 from jevgc_core.flows import Flow
 from jevgc_core.jev import Asking, Judge
-from jevgc_core.messages import PLAIN, TokenCounter, lives_in
+from jevgc_core.messages import PLAIN, TokenCounter, marker_lifetimes_in
 from jevgc_core.model_call import ModelCall, View
 from jevgc_core.model_call.marking import place_markers
 from jevgc_core.model_call.reading import Reading, read_call, view_of
@@ -35,8 +35,6 @@ from jevgc_core.rendering.summary import Summarizer, SummaryRequest, ask_summari
 from jevgc_core.settings import Settings
 from jevgc_core.stats import Tally, logger
 from jevgc_core.telemetry import CallEvent
-
-_MAX_DECISIONS = 2
 
 
 @dataclass(frozen=True)
@@ -119,22 +117,37 @@ class Collector:
     def _decide(
         self, thread: Thread, call: ModelCall, answers: _Answers | None, wants_summary: bool
     ) -> View | _Questions:
-        started_ns, earlier = time.time_ns(), None
-        for _ in range(_MAX_DECISIONS):
-            reading = read_call(call, thread, self.open(thread, call), self.settings, self.preambles, self.clock())
-            earlier = earlier or reading.opened.layout.collection
-            self._admit(reading)
-            intent = _plan(reading)
-            if answers is None and (questions := self._questions(reading, intent, wants_summary)):
-                return questions
-            answers = answers or _Answers(Advice())
-            self._render(reading, intent, answers)
-            if not thread.has_unsaved or not self.tally.guard_store(thread.save):
-                break
-            # Another process wrote first, and its decision holds.
-            call = replace(call, refused_as_too_long=False)
-        latest = reading.opened.layout.collection
-        return self._finish(reading, latest if earlier and latest.id != earlier.id else None, started_ns)
+        """Give the view. If no answers are in yet and the collection has questions, give those instead."""
+        started_ns = time.time_ns()
+        reading, intent = self._read_and_plan(thread, call)
+        if answers is None and (questions := self._questions(reading, intent, wants_summary)):
+            return questions
+        before = reading.opened.layout.collection
+        reading = self._commit(reading, intent, answers or _Answers(Advice()))
+        after = reading.opened.layout.collection
+        # A collection that another process wrote first is this call's too, since it changes what is sent.
+        new_collection = after if after.id != before.id else None
+        return self._finish(reading, new_collection, started_ns)
+
+    def _read_and_plan(self, thread: Thread, call: ModelCall) -> tuple[Reading, _Intent]:
+        reading = read_call(call, thread, self.open(thread, call), self.settings, self.preambles, self.clock())
+        self._admit(reading)
+        return reading, _plan(reading)
+
+    def _commit(self, reading: Reading, intent: _Intent, answers: _Answers) -> Reading:
+        """Record and store what was planned. Give the reading from which to make the view."""
+        thread = reading.thread
+        self._record_collection(reading, intent, answers)
+        if self._save(thread) is SaveOutcome.OVERTAKEN:
+            # The other process's decision holds, so plan once more on top of it.
+            reading, intent = self._read_and_plan(thread, replace(reading.call, refused_as_too_long=False))
+            self._record_collection(reading, intent, answers)
+            self._save(thread)
+        return reading
+
+    def _save(self, thread: Thread) -> SaveOutcome | None:
+        """Store the thread's new records. Give None if there are none, or if the store fails."""
+        return self.tally.guard_store(thread.save) if thread.has_unsaved else None
 
     def open(self, thread: Thread, call: ModelCall, *, exact: bool = False) -> Opened:
         """Read a call's messages. With `exact`, a view that can no longer be restored is an error."""
@@ -165,20 +178,21 @@ class Collector:
                 answers = _Answers(answers.advice, (request, text))
         return answers
 
-    def _render(self, reading: Reading, intent: _Intent, answers: _Answers) -> None:
-        """Write the collection that is due, and the passages that were asked about."""
+    def _record_collection(self, reading: Reading, intent: _Intent, answers: _Answers) -> None:
+        """Record the collection that is due, and the passages that were asked about."""
         situation, due = _with_answers(reading.situation, intent.due, answers)
         passages = best_passages(situation, intent.passages, answers.advice.passage_scores)
         if due or passages:
             reason, plan = due or (Reason.ASKED, None)
-            record, listing = collection_record(situation, reason, plan, passages, len(reading.thread.rehydrations))
+            record, listing = collection_record(situation, reason, plan, passages, reading.rehydrations)
             if record.first_edit < len(situation.history) or reason.is_always_recorded:
                 self._record(reading, record, listing)
 
     def _record(self, reading: Reading, record: Admission | Collection, listing: Original | None = None) -> None:
         """Apply a record, and hand it to the thread with every original that it hides."""
         layout = reading.opened.layout
-        sent_before, tokens_before = layout.sources() if isinstance(record, Collection) else (), layout.total()
+        sent_before = layout.sources() if isinstance(record, Collection) else ()
+        tokens_before = layout.total()
         layout.apply(record)
         items = {item.ref: item for item in reversed(layout.moved_by(record))}
         originals = [original_of(item) for item in items.values() if not item.is_archived]
@@ -197,7 +211,7 @@ class Collector:
         view = view_of(reading, collection)
         assert view.receipt
         self.meter.count_call(thread, view.receipt, view.over_budget, earlier_try.receipt if earlier_try else None)
-        self._last_views[situation.layout] = view.outline()
+        self._last_views[situation.layout] = view.without_messages()
         if collection:
             self.tally.add(collections=1, auto_recalls=min(collection.passages, 1))
             before = round(collection.tokens_before * reading.metered.safe_scale)
@@ -216,7 +230,8 @@ class Collector:
         if not (view.spots and view.receipt and call.marking):
             return view
         with self.tally.sparing("to place cache markers"):
-            marking = replace(call.marking, others=[*lives_in(list(call.tools)), *call.marking.others])
+            lifetimes = [*marker_lifetimes_in(list(call.tools)), *call.marking.other_lifetimes]
+            marking = replace(call.marking, other_lifetimes=lifetimes)
             items, places, end_marker = place_markers(view.items, view.codec, view.spots, marking, view.receipt.tariff)
             if places and not call.keeps_originals:
                 marked = [(view.history_index(at), view.codec.holds_text(view.items[at])) for at in places]
@@ -226,7 +241,7 @@ class Collector:
         return view
 
     def last_view(self, call: ModelCall) -> View | None:
-        """Find the outline of a call's view, if this process prepared it."""
+        """Find a call's view, without its messages, if this process prepared it."""
         with self.tally.sparing("to find a prepared call"):
             with self.threads.use(thread_name(call.thread, call.messages, call.codec)) as thread:
                 layout = self.open(thread, call).layout

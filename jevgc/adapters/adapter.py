@@ -1,7 +1,7 @@
 """What every adapter does around a model call. An adapter adds only its framework's hooks and shapes."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,7 +14,7 @@ from jevgc.adapters.tool_choice import Addition, ToolChoice, ToolChooser, with_m
 from jevgc_core.conversation.opening import thread_name
 from jevgc_core.copies import Copyable
 from jevgc_core.errors import SettingsError
-from jevgc_core.flows import Flow
+from jevgc_core.flows import Flow, arun
 from jevgc_core.messages import Edit, codec_of
 from jevgc_core.model_call import ModelCall, View
 from jevgc_core.rendering.summary import Summarizer
@@ -141,6 +141,14 @@ class Adapter(Copyable):
                 return (yield from attempt(prepared)), prepared
             except Exception as error:
                 prepared = yield from self.retry(prepared, error)
+
+    async def asend(self, prepared: Prepared, attempt: Callable[[Prepared], Awaitable[T]]) -> tuple[T, Prepared]:
+        """Do as `send` does, for an async `attempt`. It is no flow, so a call that succeeds needs no worker thread."""
+        while True:
+            try:
+                return await attempt(prepared), prepared
+            except Exception as error:
+                prepared = await arun(self.retry(prepared, error))
 
     def record_usage(self, prepared: Prepared, usage: object) -> Flow[None]:
         """Take in what the provider billed, as a response or its usage, if there is any."""

@@ -8,18 +8,19 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from jevgc_core.archive.store import Store
+from jevgc_core.conversation.opening import is_shared
 from jevgc_core.conversation.thread import Thread
 from jevgc_core.errors import StoreError
 from jevgc_core.forks import after_fork, notice_fork
 
 MAX_HELD_BYTES = 125_000_000
-"""For histories and records. A thread that is let go is read again in full on its next call."""
+"""The most memory for histories and records. A thread that is let go is read again in full on its next call."""
 MAX_DERIVED_BYTES = 30_000_000
-"""For what a collection or a search derives from them."""
+"""The most memory for what collections and searches derive from the histories."""
 
 
 class _ByWeight(LRUCache[Thread, int]):
-    """Threads with their bytes."""
+    """Keeps the most recently used threads whose bytes add up to no more than a bound."""
 
     def __init__(self, most_bytes: int) -> None:
         super().__init__(max(most_bytes, 1), getsizeof=int)
@@ -39,6 +40,8 @@ class _ByWeight(LRUCache[Thread, int]):
 
 
 class ThreadCache:
+    """Hands out the one `Thread` of each name, and lets the least recently used go."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._start()
@@ -57,7 +60,7 @@ class ThreadCache:
         with self._lock:
             thread = self._by_name.get(name)
             if thread is None:
-                thread = self._by_name[name] = Thread(name, self._store)
+                thread = self._by_name[name] = Thread(name, self._store, is_shared=is_shared(name))
         held = derived = 0
         try:
             with thread.lock:

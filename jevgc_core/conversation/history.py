@@ -36,6 +36,10 @@ class Anchor(NamedTuple):
     hash: str
 
 
+EMPTY_START = Anchor(0, "")
+"""The anchor that every history starts with."""
+
+
 @dataclass(slots=True, eq=False, repr=False)
 class Item:
     """A part at its place in the history. It can be hidden, and given back by its ref."""
@@ -130,14 +134,14 @@ class Step:
 
 
 class History:
-    """It changes only at its end."""
+    """A conversation's original messages, read and indexed. It changes only at its end."""
 
     def __init__(self, codec: Codec, counter: TokenCounter) -> None:
         self.codec, self.count = codec, counter
         self.entries: list[Entry] = []
         self.steps = [Step(0, 0, 0)]
         self.items: dict[str, Item] = {}
-        """By ref. Of equal items, the newest."""
+        """The newest item with each ref."""
         self.answers: dict[tuple[str, str], Item] = {}
         """The newest result of each distinct call."""
         self.by_tool: dict[str, list[Item]] = {}
@@ -147,7 +151,7 @@ class History:
         self.systems: list[int] = []
         """The indexes of the system messages."""
         self.tokens = 0
-        """Without system messages."""
+        """The size of the whole history, without its system messages."""
         self.bytes = 0
         self.format_1_links: list[bytes] = []
         """In a thread of store format 1, the hash that it gave each prefix of the caller's messages."""

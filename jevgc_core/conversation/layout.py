@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from jevgc_core.conversation.history import Anchor, History, Item, Step
+from jevgc_core.conversation.history import EMPTY_START, History, Item, Step
 from jevgc_core.conversation.records import Admission, Change, Collection, Form, Page, Rewrite, Tier, tier_of
 from jevgc_core.digest import dense
 from jevgc_core.messages import Edit, Reasoning
 
-_NO_COLLECTION = Collection(parent="", anchor=Anchor(0, ""), history_length=0, reason="")
+_NO_COLLECTION = Collection(parent="", anchor=EMPTY_START, history_length=0, reason="")
 _OWN_RESULT = "\n\n[This call's own result:]\n"
 
 
@@ -20,14 +20,16 @@ def dense_text(item: Item) -> str:
 
 
 class Layout:
+    """Which steps of a history are sent, in what form each item is, and where the ledger's pages stand."""
+
     def __init__(self, history: History) -> None:
         self.history = history
         self.head = ""
         """The id of the last record that was applied."""
-        self.anchor = Anchor(0, "")
-        """The longest start of the history that those records rest on."""
+        self.anchor = EMPTY_START
+        """The longest start of the history that the applied records rest on."""
         self.collection = _NO_COLLECTION
-        """The newest one, which holds what carries over to the next."""
+        """The newest collection, which holds what carries over to the next."""
         self.last_folding = self.last_major = _NO_COLLECTION
         self.admitted = 0
         """The messages before this index have been admitted."""
@@ -182,7 +184,7 @@ class Layout:
 
     @property
     def unseen_thinking(self) -> int:
-        """What the whole history would take beyond its text."""
+        """The tokens of thinking that the whole history would take beyond its text."""
         return sum(self._unseen_thinking.values())
 
     def signed_thinking(self, step: Step) -> dict[int, int]:

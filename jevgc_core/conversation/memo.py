@@ -10,10 +10,11 @@ _BYTES_PER_CHAR = 24  # a text's outline, blocks and sets of values
 
 
 class Memo:
+    """Results by key, with an estimate of the memory that they take."""
+
     def __init__(self) -> None:
         self._values: dict[Hashable, Any] = {}
         self.bytes = 0
-        """An estimate of its memory."""
 
     def remembered(self, key: Hashable, work: Callable[[], T], text: str = "") -> T:
         """Do `work` once for each key. The `text` that it works on tells how large its result is."""

@@ -27,7 +27,7 @@ class Receipt:
     entry: CallEntry
     previous: CallEntry | None
     estimate: int
-    """The prompt by the token counter, before any scale."""
+    """The size of the prompt by the token counter, before any scale."""
     original_estimate: int
     over_budget: bool = False
     has_server_tools: bool = False
@@ -155,10 +155,11 @@ class Meter:
 def note_thinking(thread: Thread, layout: Layout) -> None:
     """Give each new reply the thinking tokens that the provider reported for it."""
     history = layout.history
-    for step in history.steps[layout.thinking_noted :] if thread.has_thinking else ():
-        entry = thread.calls.get(history.anchor(step.start))
-        if entry and entry.thinking_tokens:
-            layout.note_thinking(step.start, round(entry.thinking_tokens / entry.scale))
+    if thread.has_thinking:
+        for step in history.steps[layout.thinking_noted :]:
+            entry = thread.calls.get(history.anchor(step.start))
+            if entry and entry.thinking_tokens:
+                layout.note_thinking(step.start, round(entry.thinking_tokens / entry.scale))
     layout.thinking_noted = len(history.steps)
 
 

@@ -1,5 +1,6 @@
 """Open a caller's messages as a conversation: name it, restore it if it is a view, and find how it is shown."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from jevgc_core.messages import Codec, TokenCounter, codec_of, ref_of
 from jevgc_core.stats import Tally
 
 UNNAMED = "unnamed-"
+_NAME_FROM_WORDS = re.compile(rf"{UNNAMED}r\d+")
 _STEPS_SEARCHED = 50
 
 
@@ -20,18 +22,25 @@ class Opened(NamedTuple):
 
     layout: Layout
     before: Sequence[Any]
+    """The system messages that open the history."""
     raws: Sequence[Any]
+    """The original messages, in the caller's format."""
     after: Sequence[Any]
+    """The system messages that close the history."""
     dropped_tokens: int
-    """What has gone from the history's end since its last call."""
+    """The tokens that have gone from the history's end since its last call."""
     last_call: CallEntry | None
-    """The last model call that was made with a start of it."""
+    """The last model call that was made with a start of the history."""
     unmarked: tuple[tuple[int, bool], ...]
     """The messages that came with a cache marker of ours, as in `CallEntry.marked`. Here they are without it."""
 
 
 def thread_name(thread: object, messages: Sequence[Any], codec: Codec | None = None) -> str:
-    """A conversation without a name goes by its first words, which no collection changes."""
+    """Give a conversation's thread. One without a name goes by its first words, which no collection changes.
+
+    A collection may add lines to the first message, so only its first line counts. Stored views are found by this
+    name, so it must not change.
+    """
     if thread is not None:
         return str(thread)
     codec = codec or codec_of(messages)
@@ -39,10 +48,18 @@ def thread_name(thread: object, messages: Sequence[Any], codec: Codec | None = N
     return UNNAMED + ref_of(first[:64].partition("\n")[0])
 
 
+def is_shared(name: str) -> bool:
+    """Tell whether a thread is named by first words, and so may hold the conversations of strangers."""
+    return bool(_NAME_FROM_WORDS.fullmatch(name))
+
+
 def open_history(
     thread: Thread, messages: Sequence[Any], codec: Codec | None, count: TokenCounter, tally: Tally | None
 ) -> Opened:
-    """A view that can no longer be restored stands as the history. With no `tally` to count that in, it is an error."""
+    """Read the caller's messages, and apply the thread's records to them.
+
+    A view that can no longer be restored stands as the history. With no `tally` to count that in, it is an error.
+    """
     codec = codec or codec_of(messages)
     before, raws, after = _split(codec.unpack(messages), codec)
     layout, dropped = thread.branch(raws, codec, count)
@@ -61,8 +78,10 @@ def open_history(
 
 
 def _last_call(thread: Thread, layout: Layout) -> CallEntry | None:
+    if not thread.calls:
+        return None
     history = layout.history
-    for step in reversed(history.steps[-_STEPS_SEARCHED:]) if thread.calls else ():
+    for step in reversed(history.steps[-_STEPS_SEARCHED:]):
         if entry := thread.calls.get(history.anchor(step.end)):
             return entry
     return None
@@ -75,7 +94,7 @@ def _without_our_markers(opened: Opened, codec: Codec) -> Opened:
     messages, start, found = [*opened.before, *opened.raws], len(opened.before), []
     for index, as_text in opened.last_call.marked:
         at = start + index
-        if 0 <= at < len(messages) and codec.marker_lives(messages[at]):
+        if 0 <= at < len(messages) and codec.marker_lifetimes(messages[at]):
             messages[at] = codec.unmarked(messages[at], as_text)
             found.append((index, as_text))
     return opened._replace(before=messages[:start], raws=messages[start:], unmarked=tuple(found))

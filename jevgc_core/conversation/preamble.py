@@ -14,7 +14,7 @@ _REMEMBERED_TOOL_LISTS = 16
 class Preamble(NamedTuple):
     tokens: int
     hash: int
-    """Of what stands before the history. When it changes, the whole cache is lost."""
+    """A hash of what stands before the history. When it changes, the whole cache is lost."""
     tool_names: frozenset[str]
 
 
@@ -29,7 +29,7 @@ class PreambleMeter:
     def measure(
         self, history: History, opening: Sequence[str], closing: Sequence[str], tools: Sequence[Any]
     ) -> Preamble:
-        """`opening` and `closing` are the texts of the system messages before and after the history."""
+        """Measure the tools, and the texts of the system messages before, within and after the history."""
         offered = self._offered(list(tools))
         leading = [self._measure(text) for text in (offered.text, *opening) if text]
         loaded = {name for item in history.tied if isinstance(item.part, Result) for name in item.part.loads_tools}

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 from pydantic import Field, TypeAdapter
 
-from jevgc_core.conversation.history import Anchor
+from jevgc_core.conversation.history import EMPTY_START, Anchor
 
 Form = Literal["whole", "dense", "repeat", "excerpts", "folded"]
 """How an item is shown: as it is, respelt, as a pointer to an equal one, in part, or only in the ledger."""
@@ -38,7 +38,7 @@ class Change(NamedTuple):
     ref: str
     form: Form
     text: str = ""
-    """Empty for `whole` and `dense`, which follow from the original."""
+    """The text to send. It is empty for `whole` and `dense`, which follow from the original."""
     attachments: int = 0
     """How many of a result's attachments are sent with the text."""
 
@@ -150,7 +150,7 @@ class Collection(Rewrite):
     """The steps that leave the message list."""
     unfolded: tuple[int, ...] = ()
     pages: tuple[Page, ...] = ()
-    """They take the place of every page from `start` on."""
+    """The new pages of the ledger, which take the place of every page from `start` on."""
     told: tuple[int, ...] = ()
     """The steps that later ledgers may tell of, however old they are."""
     recalled: Page | None = None
@@ -185,7 +185,7 @@ class RetiredRewrite(Rewrite):
 
     kind: Literal["retired"] = "retired"
     reason: str = ""
-    """Empty for an admission."""
+    """Why the collection was made. It is empty for an admission."""
     listing: str = ""
     tokens_before: int = 0
     tokens_after: int = 0
@@ -193,14 +193,22 @@ class RetiredRewrite(Rewrite):
 
 @dataclass(frozen=True, kw_only=True)
 class Pin(_Record):
+    """An item is to stay verbatim for good."""
+
     kind: Literal["pin"] = "pin"
     ref: str
+    anchor: Anchor = EMPTY_START
+    """The pin holds for the histories that start with this."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rehydration(_Record):
+    """An item is to be shown whole again."""
+
     kind: Literal["rehydration"] = "rehydration"
     ref: str
+    anchor: Anchor = EMPTY_START
+    """The item comes back in the histories that start with this."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,6 +4,8 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
 from typing import Any
 
 from jevgc_core.archive.index import Index
@@ -33,11 +35,19 @@ MAX_BRANCHES = 16
 MAX_WRITE_TRIES = 20
 
 
-class Thread:
-    """All of it can be made again from the store and the next history. Hold `lock` while using it."""
+class SaveOutcome(Enum):
+    SAVED = auto()
+    OVERTAKEN = auto()
+    """Another process wrote to the thread, or forgot it, before this one could write."""
 
-    def __init__(self, name: str, store: Store) -> None:
+
+class Thread:
+    """What is known of one thread. The store and the next history can make it all again. Hold `lock` to use it."""
+
+    def __init__(self, name: str, store: Store, *, is_shared: bool = False) -> None:
         self.name, self.store = name, store
+        self.is_shared = is_shared
+        """Whether its branches may be the conversations of strangers."""
         self.lock = threading.RLock()
         self.warned_over_budget = False
         self.clear()
@@ -45,10 +55,12 @@ class Thread:
     def clear(self) -> None:
         self.records: dict[str, Record] = {}
         self.views: dict[bytes, Rewrite] = {}
-        """By the hash of what they had the model sent."""
+        """The rewrites whose views can be restored, each under the hash of its view."""
         self.retired: list[RetiredRewrite] = []
         self.pins: set[str] = set()
+        """The refs that are pinned in every branch."""
         self.rehydrations: list[str] = []
+        """The refs that were rehydrated in any branch, oldest first."""
         self.hidden: dict[str, Tier] = {}
         self.calls: dict[Anchor, CallEntry] = {}
         """The last model call that was made with each history."""
@@ -57,9 +69,12 @@ class Thread:
         self.calls_saved_at = float("-inf")
         """When the newest call that the store knows of was made."""
         self.branches: list[Layout] = []
+        """The layout of each history that the thread was used with, the most recently used first."""
         self.unpacked: dict[str, Any] = {}
         """What `restore` has unpacked, by record."""
         self._children: dict[str, list[Admission | Collection]] = defaultdict(list)
+        self._anchored_pins: list[Pin] = []
+        self._rehydration_anchors: list[Anchor] = []
         self._newest = (0, "")
         self._unsaved: dict[str, Record] = {}
         self._unsaved_originals: dict[str, Original] = {}
@@ -99,12 +114,19 @@ class Thread:
             self._children[parent].sort(key=lambda child: child.id in self._unsaved)
 
     def add(self, record: Record, originals: Iterable[Original] = ()) -> None:
-        """Hold a record, and the originals that it hides, until `save`."""
-        if record.id not in self.records:
-            self._hold()
-            self._learn(record)
-            self._unsaved[record.id] = record
-            self._unsaved_originals.update((original.ref, original) for original in originals)
+        """Hold a record, and the originals that it hides, until `save`.
+
+        In a shared thread, a pin or a rehydration is only for the branch that was used last.
+        """
+        if record.id in self.records:
+            return
+        if self.is_shared and self.branches and isinstance(record, Pin | Rehydration):
+            history = self.branches[0].history
+            record = replace(record, anchor=history.anchor(len(history)))
+        self._hold()
+        self._learn(record)
+        self._unsaved[record.id] = record
+        self._unsaved_originals.update((original.ref, original) for original in originals)
 
     def add_call(self, entry: CallEntry) -> None:
         """Hold a model call's entry, to go with the next write."""
@@ -120,8 +142,8 @@ class Thread:
     def has_unsaved(self) -> bool:
         return bool(self._unsaved)
 
-    def save(self, *, with_calls: bool = False) -> bool:
-        """Write what is held, and say whether another process got in between. On failure it stays held."""
+    def save(self, *, with_calls: bool = False) -> SaveOutcome:
+        """Write what is held. On failure it stays held."""
         if self._unsaved_calls and (with_calls or self._unsaved):
             self.add(CallLog(calls=tuple(self._unsaved_calls.values())))
             self._unsaved_calls.clear()
@@ -129,10 +151,10 @@ class Thread:
             try:
                 if not self._unsaved or self._append():
                     self._unsaved_originals.clear()
-                    return tries > 0
+                    return SaveOutcome.OVERTAKEN if tries else SaveOutcome.SAVED
             except ThreadForgottenError:
                 self.clear()
-                return True
+                return SaveOutcome.OVERTAKEN
             self.sync()
         raise StoreError(f"Thread {self.name} is written by too many processes at once")
 
@@ -156,10 +178,13 @@ class Thread:
             return
         self._record_bytes += 1000
         match record:
+            case Pin() if record.anchor.length:
+                self._anchored_pins.append(record)
             case Pin():
                 self.pins.add(record.ref)
             case Rehydration():
                 self.rehydrations.append(record.ref)
+                self._rehydration_anchors.append(record.anchor)
             case CallLog():
                 for entry in record.calls:
                     self._learn_call(entry)
@@ -169,6 +194,7 @@ class Thread:
                 self.retired.append(record)
                 if record.reason:  # a collection has honoured them
                     self.rehydrations.clear()
+                    self._rehydration_anchors.clear()
                 self._learn_rewrite(record)
             case Admission() | Collection():
                 self._children[record.parent].append(record)
@@ -227,6 +253,17 @@ class Thread:
             if record is None:
                 return
             layout.apply(record)
+
+    def pins_in(self, history: History) -> set[str]:
+        if not self._anchored_pins:
+            return self.pins
+        return self.pins | {pin.ref for pin in self._anchored_pins if history.starts_with(pin.anchor)}
+
+    def rehydrations_in(self, history: History) -> list[str]:
+        if not (self.is_shared and self.rehydrations):
+            return self.rehydrations
+        anchored = zip(self.rehydrations, self._rehydration_anchors, strict=True)
+        return [ref for ref, anchor in anchored if history.starts_with(anchor)]
 
     def was_shown_by_format_1(self, layout: Layout) -> bool:
         return not layout.collection.reason and bool(made_for(layout.history, self.retired))

@@ -5,7 +5,7 @@ readers that formats share: `content`, `results`, `attachments`, `reasoning` and
 """
 
 from jevgc_core.messages.codec import Codec
-from jevgc_core.messages.markers import Marker, MarkerKind, lives_in
+from jevgc_core.messages.markers import Marker, MarkerKind, marker_lifetimes_in
 from jevgc_core.messages.model import (
     Attachment,
     Call,
@@ -49,7 +49,7 @@ __all__ = [
     "codec_of",
     "decode",
     "encode",
-    "lives_in",
+    "marker_lifetimes_in",
     "offered_tools",
     "read_messages",
     "ref_of",

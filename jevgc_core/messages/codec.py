@@ -63,7 +63,7 @@ class Codec(ABC):
         """Tell whether the content is a string, which `marked` has to turn into a block."""
         return False
 
-    def marker_lives(self, raw: Any) -> list[str]:
+    def marker_lifetimes(self, raw: Any) -> list[str]:
         """Give the `ttl` of each cache marker that the message holds."""
         return []
 

@@ -11,7 +11,7 @@ from jevgc_core.messages.codec import Codec
 from jevgc_core.messages.markers import (
     Marker,
     MarkerKind,
-    lives_in,
+    marker_lifetimes_in,
     marker_of,
     with_marker,
     with_markers_of,
@@ -151,8 +151,8 @@ class Format(Codec):
     def holds_text(self, raw: Any) -> bool:
         return isinstance(dig(raw, self.marked_key(raw)), str)
 
-    def marker_lives(self, raw: Any) -> list[str]:
-        return lives_in(dig(raw, self.marked_key(raw)))
+    def marker_lifetimes(self, raw: Any) -> list[str]:
+        return marker_lifetimes_in(dig(raw, self.marked_key(raw)))
 
     def _rewritten(self, block_type: BlockType, text: str, kept: int, block: Any) -> Any:
         if (new := block_type.rewrite(block, text, kept)) is not None:

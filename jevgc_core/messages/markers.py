@@ -56,7 +56,7 @@ def without_marker(content: Any, as_text: bool) -> Any:
     return blocks
 
 
-def lives_in(blocks: Any) -> list[str]:
+def marker_lifetimes_in(blocks: Any) -> list[str]:
     """Give the `ttl` of each marker in a list of blocks or of tools. It is empty where the marker names none."""
     return [dig(next(iter(marker.values())), "ttl") or "" for marker in _markers(blocks)]
 
@@ -96,11 +96,13 @@ def marker_of(block: Any) -> dict[str, Any]:
 
 
 def _markers(content: Any) -> Iterator[dict[str, Any]]:
-    for block in content if isinstance(content, list) else ():
+    if not isinstance(content, list):
+        return
+    for block in content:
         if marker := marker_of(block):
             yield marker
-        elif isinstance(block, dict):
-            yield from _markers(block.get("content"))
+        elif isinstance(block, dict) and isinstance(block.get("content"), list):
+            yield from _markers(block["content"])
 
 
 def _without_markers(content: Any) -> Any:

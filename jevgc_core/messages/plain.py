@@ -7,12 +7,16 @@ from jevgc_core.errors import InputError
 from jevgc_core.messages.codec import Codec
 from jevgc_core.messages.format import MALFORMED, Format
 from jevgc_core.messages.formats import FORMATS
-from jevgc_core.messages.markers import Marker, lives_in
+from jevgc_core.messages.markers import Marker, marker_lifetimes_in
 from jevgc_core.messages.model import Edit, Message, NamedCall
 from jevgc_core.messages.raw import dig, fields_of, shape_of
 
 
 class PlainCodec(Codec):
+    def __init__(self) -> None:
+        # Finding a message's format takes time on every call, so it is not done where all formats answer alike.
+        self._systems_are_alike = len({type(format).is_system for format in FORMATS}) == 1
+
     def read(self, raw: Any) -> Message:
         return _format_of(raw).read(raw)
 
@@ -20,7 +24,8 @@ class PlainCodec(Codec):
         return _format_of(raw).write(raw, edit)
 
     def is_system(self, raw: Any) -> bool:
-        return dig(raw, "role") in ("system", "developer")
+        format = FORMATS[0] if self._systems_are_alike else _claimant(raw)
+        return format is not None and format.is_system(raw)
 
     def rejoin(self, original: Any, shown: Any) -> Any:
         return _format_of(original).rejoin(original, shown)
@@ -38,14 +43,19 @@ class PlainCodec(Codec):
     def holds_text(self, raw: Any) -> bool:
         return _format_of(raw).holds_text(raw)
 
-    def marker_lives(self, raw: Any) -> list[str]:
-        return lives_in(dig(raw, "content") or dig(raw, "output"))
+    def marker_lifetimes(self, raw: Any) -> list[str]:
+        # A whole prompt is looked through on each call, and finding a message's format is the slow part.
+        return _format_of(raw).marker_lifetimes(raw) if _holds_marker(raw) else []
 
     def with_calls(self, raws: Sequence[Any], change: Callable[[NamedCall], NamedCall]) -> list[Any]:
         return [_format_of(raw).with_calls([raw], change)[0] for raw in raws]
 
     def dump(self, raw: Any) -> Any:
         return _format_of(raw).dump(raw)
+
+    def load(self, data: Any) -> Any:
+        format = _claimant(data)
+        return format.load(data) if format else data
 
     def unpack(self, raws: Sequence[Any]) -> Sequence[Any]:
         format = self._newest_format(raws)
@@ -61,6 +71,14 @@ class PlainCodec(Codec):
             if not self.is_system(raw):
                 return _claimant(raw)
         return None
+
+
+def _holds_marker(raw: Any) -> bool:
+    """Tell whether a block in any field of the message has a cache marker."""
+    for value in fields_of(raw).values():  # noqa: SIM110 (`any` takes longer)
+        if isinstance(value, list) and marker_lifetimes_in(value):
+            return True
+    return False
 
 
 def _is_plain_text(raw: Any) -> bool:

@@ -1,7 +1,8 @@
 """Find the codec for a history. A framework's is found by the package that defines its message classes."""
 
 from collections.abc import Sequence
-from importlib.metadata import entry_points
+from functools import cache, lru_cache
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from jevgc_core.errors import InputError
@@ -9,12 +10,13 @@ from jevgc_core.messages.codec import Codec
 from jevgc_core.messages.model import Message
 from jevgc_core.messages.plain import PLAIN
 
-_BY_PACKAGE: dict[str, Codec] = {"builtins": PLAIN}
+_BY_PACKAGE: dict[str, Codec] = {}
 
 
 def register(package: str, codec: Codec) -> Codec:
-    """Use `codec` for the message classes that `package` defines."""
+    """Use `codec` for the message classes that `package` defines, and for their subclasses."""
     _BY_PACKAGE[package] = codec
+    _codec_of_class.cache_clear()
     return codec
 
 
@@ -34,10 +36,19 @@ def read_messages(raws: Sequence[Any]) -> list[Message]:
     return list(map(codec.read, codec.unpack(raws)))
 
 
+@lru_cache(maxsize=256)
 def _codec_of_class(message_class: type) -> Codec:
-    package = message_class.__module__.partition(".")[0]
-    if package not in _BY_PACKAGE:
-        owners = {base.__module__.partition(".")[0] for base in message_class.__mro__}
-        found = (point.load() for point in entry_points(group="jevgc.codecs") if point.name in owners)
-        _BY_PACKAGE[package] = next(found, PLAIN)
-    return _BY_PACKAGE[package]
+    """Give the codec of the nearest base whose package has one."""
+    for base in message_class.__mro__:
+        package = base.__module__.partition(".")[0]
+        if package in _BY_PACKAGE:
+            return _BY_PACKAGE[package]
+        if package in _installed():
+            codec: Codec = _installed()[package].load()
+            return codec
+    return PLAIN
+
+
+@cache
+def _installed() -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group="jevgc.codecs")}

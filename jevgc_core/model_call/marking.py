@@ -26,8 +26,8 @@ class Marking:
     """What an adapter knows about a request's cache markers, beyond those in its messages and tool schemas."""
 
     slots: int = MOST_MARKERS - 1
-    """How many jev-gc may place. By default one is left for a request's own field, which it cannot see."""
-    others: Sequence[str] = ()
+    """How many markers jev-gc may place. By default one is left for a request's own field, which it cannot see."""
+    other_lifetimes: Sequence[str] = ()
     """The `ttl` of each marker that the application has placed elsewhere, in the prompt's order, or "" for none."""
     claude_kind: MarkerKind | None = None
     """How the client spells Claude's markers, where the model's name does not tell."""
@@ -39,10 +39,12 @@ class Marking:
 
 
 class Purpose(Enum):
+    """Which part of the prompt a marker is to keep in the cache."""
+
     END = auto()
     """The end of the prompt, which the next call reads."""
     LASTING_END = auto()
-    """The same, before a note that is gone on the next call."""
+    """The end of the prompt without a closing note, which is gone on the next call."""
     UNCHANGED = auto()
     """What an earlier call wrote and this one reads, where no other marker would find it."""
     LEDGER = auto()
@@ -57,6 +59,8 @@ _FOR_COLLECTIONS = (Purpose.UNCHANGED, Purpose.LEDGER, Purpose.START)
 
 
 class Spot(NamedTuple):
+    """A place in a view that is worth a cache marker."""
+
     purpose: Purpose
     places: Sequence[int]
     """The messages that may take the marker, best first. They are counted from after the opening system messages."""
@@ -77,7 +81,7 @@ class SpotFinder:
         self._layout, self._history = situation.layout, situation.history
 
     def spots(self) -> list[Spot]:
-        """List those that are worth a marker, the most valuable first."""
+        """List the spots that are worth a marker, the most valuable first."""
         end, unchanged = self._end(), self._unchanged()
         ledger = self._before(self._history.steps[minor_start(self._situation)].start, Purpose.LEDGER)
         if self._tariff.needs_markers:
@@ -127,11 +131,11 @@ class SpotFinder:
 def place_markers(
     messages: Sequence[Any], codec: Codec, spots: Sequence[Spot], marking: Marking, tariff: Tariff
 ) -> Marked:
-    """Mark copies of the messages. Beside markers of the application's, only those that collections need."""
+    """Mark copies of the messages. If the application has markers, add only those that collections need."""
     kind = marking.claude_kind if tariff.needs_markers and marking.claude_kind else tariff.marker
     assert kind
-    lives = {at: found for at, message in enumerate(messages) if (found := codec.marker_lives(message))}
-    taken = len(marking.others) + sum(map(len, lives.values()))
+    lifetimes = {at: found for at, message in enumerate(messages) if (found := codec.marker_lifetimes(message))}
+    taken = len(marking.other_lifetimes) + sum(map(len, lifetimes.values()))
     if taken:
         has_ledger = any(spot.purpose is Purpose.LEDGER and spot.places for spot in spots)
         spots = [spot for spot in spots if has_ledger and spot.purpose in _FOR_COLLECTIONS]
@@ -142,13 +146,15 @@ def place_markers(
     for spot in spots:
         is_spare = marking.by_field and spot.purpose in (Purpose.END, Purpose.SYSTEM)
         if is_spare and spot.purpose is Purpose.END:
-            end_marker = Marker(kind, _life_at(len(messages), lives, marking, tariff))
+            end_marker = Marker(kind, _lifetime_at(len(messages), lifetimes, marking, tariff))
             places.append(len(messages) - 1)
             continue
-        for at in _candidates(spot, start, len(messages)) if free > 0 or is_spare else ():
-            if at in lives or at in places:
+        if free <= 0 and not is_spare:
+            continue
+        for at in _candidates(spot, start, len(messages)):
+            if at in lifetimes or at in places:
                 break
-            if copy := codec.marked(marked[at], Marker(kind, _life_at(at, lives, marking, tariff)), messages):
+            if copy := codec.marked(marked[at], Marker(kind, _lifetime_at(at, lifetimes, marking, tariff)), messages):
                 marked[at] = copy
                 places.append(at)
                 free -= 0 if is_spare else 1
@@ -168,12 +174,12 @@ def _candidates(spot: Spot, start: int, length: int) -> Iterator[int]:
         yield from (start + place for place in spot.places if start + place < length)
 
 
-def _life_at(at: int, lives: dict[int, list[str]], marking: Marking, tariff: Tariff) -> str:
+def _lifetime_at(at: int, lifetimes: dict[int, list[str]], marking: Marking, tariff: Tariff) -> str:
     """Follow the application's markers, since Claude refuses a longer life after a shorter one."""
     if not tariff.needs_markers:
         return ""  # OpenAI's follow the request's options
-    if following := [found[0] for place, found in lives.items() if place > at]:
+    if following := [found[0] for place, found in lifetimes.items() if place > at]:
         return following[0]
-    if earlier := [*marking.others, *(found[-1] for found in lives.values())]:
+    if earlier := [*marking.other_lifetimes, *(found[-1] for found in lifetimes.values())]:
         return earlier[-1]
     return "1h" if tariff.cache_seconds >= HOUR else ""

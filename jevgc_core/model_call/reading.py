@@ -23,6 +23,8 @@ _NEWEST_MESSAGES = 3  # where an application marks the prompt's end
 
 @dataclass
 class Reading:
+    """One model call, with all that has been found out about it before planning."""
+
     call: ModelCall
     thread: Thread
     opened: Opened
@@ -31,6 +33,8 @@ class Reading:
     situation: Situation
     given_budget: int
     """The budget as it was set, in the model's tokens. The situation's is in estimated tokens, and may be lowered."""
+    rehydrations: int
+    """How many rehydrations there have been in this history."""
 
 
 def read_call(
@@ -56,6 +60,7 @@ def read_call(
     if offers_recall is None:
         offers_recall = settings.recall_tool_name in preamble.tool_names
     user_has_spoken = history.newest_user_message >= layout.collection.history_length
+    rehydrations = thread.rehydrations_in(history)
     situation = Situation(
         layout=layout,
         settings=settings,
@@ -64,8 +69,8 @@ def read_call(
         overhead=overhead,
         memo=thread.memo,
         recall_tool=settings.recall_tool_name if offers_recall else None,
-        pins=thread.pins,
-        revived=revived_items(layout, thread.rehydrations),
+        pins=thread.pins_in(history),
+        revived=revived_items(layout, rehydrations),
         verdicts={} if user_has_spoken else layout.verdicts,
         summary=layout.collection.summary,
         fill_budget=call.fill_budget,
@@ -75,7 +80,7 @@ def read_call(
         preamble_changed=call.cache_lost or call.refused_for_thinking or metered.had_other_preamble(preamble.hash),
         cache_expired=metered.cache_expired,
     )
-    return Reading(call, thread, opened, metered, preamble, situation, given_budget)
+    return Reading(call, thread, opened, metered, preamble, situation, given_budget, len(rehydrations))
 
 
 def view_of(reading: Reading, collection: Collection | None) -> View:
@@ -120,11 +125,12 @@ def _ceiling_holds(collection: Collection, model: str) -> bool:
 
 
 def _tariff(call: ModelCall, model: str, opened: Opened, settings: Settings) -> Tariff:
-    """The cache's life is that of the request's last marker, or else that of the writes that were last reported."""
-    codec = opened.layout.history.codec
-    newest = [life for raw in opened.raws[-_NEWEST_MESSAGES:] for life in codec.marker_lives(raw)] if model else ()
-    lives = newest or (call.marking.others if call.marking else ())
-    named_seconds = seconds_of(lives[-1]) if lives else None
+    """Give the model's tariff. Its cache lives as the request's last marker says, or as the last reported writes."""
+    lifetimes = list(call.marking.other_lifetimes) if call.marking else []
+    if model:
+        for raw in opened.raws[-_NEWEST_MESSAGES:]:
+            lifetimes += opened.layout.history.codec.marker_lifetimes(raw)
+    named_seconds = seconds_of(lifetimes[-1]) if lifetimes else None
     return tariff_for(
         model,
         settings.prices,

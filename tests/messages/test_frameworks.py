@@ -46,6 +46,23 @@ def test_a_codec_is_found_by_the_package_of_a_messages_class(langchain):
         codec_of("Hello.")
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_class_of_one_package_has_the_codec_of_its_own_bases(langchain, order):
+    module = {"__module__": f"mixed_app{order}.notes"}
+    note, plain = type("Note", (langchain.HumanMessage,), module)("One."), type("Plain", (dict,), module)()
+    expected = [(note, codec_of([langchain.HumanMessage("One.")])), (plain, PLAIN)]
+    for message, codec in expected[::order]:
+        assert codec_of([message]) is codec
+
+
+def test_a_codec_that_is_registered_late_serves_known_classes_and_their_subclasses():
+    base = type("Base", (), {"__module__": "late_framework.messages"})
+    subclass = type("Note", (base,), {"__module__": "late_app.notes"})
+    assert codec_of([subclass()]) is PLAIN
+    codec = register("late_framework", type(PLAIN)())
+    assert codec_of([subclass()]) is codec
+
+
 def test_what_langchain_cannot_read_is_named_without_its_content(langchain):
     with pytest.raises(InputError, match="the keys") as caught:
         read_messages([langchain.HumanMessage("Go."), {"words": "SECRET"}])

@@ -1,11 +1,16 @@
 """Real agents of the OpenAI Agents SDK on the real client. Their model is a script behind a loopback server."""
 
 import asyncio
+import copy
+import pickle
 import re
+from contextvars import ContextVar
 
 import pytest
 from agents import (
     Agent,
+    Model,
+    ModelResponse,
     ModelSettings,
     OpenAIChatCompletionsModel,
     OpenAIProvider,
@@ -14,6 +19,7 @@ from agents import (
     Runner,
     RunState,
     SQLiteSession,
+    Usage,
     function_tool,
     handoff,
     trace,
@@ -25,6 +31,7 @@ from pydantic import BaseModel, Field
 
 from jevgc import JevGC, SettingsError
 from jevgc_openai_agents import with_jev
+from tests.core.chats import Chat
 from tests.history_faults import SYSTEM, TASK, call, page, plan, read, reads, rewrites
 from tests.long_run import BUDGET, PAGES, check_hundred_steps, hundred_steps, recall_of, serving
 from tests.providers.base import Call, Reply, tool_loop
@@ -174,6 +181,60 @@ def test_runs_with_the_same_first_words_and_call_ids_stay_apart():
     assert results(other.to_input_list())[-1].startswith("Not found")
 
 
+def test_a_thread_may_be_named():
+    with serving(OpenAIChatServer, plan(*reads(20), recall_of(page(1)))) as (gc, server):
+        run(with_jev(plain_agent(chat(server)), gc, thread="ann"))
+        assert [finding.span_id for finding in gc.analyze_regret(thread="ann")] == [JevGC.span_id(page(1))]
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_function_gives_each_run_its_thread_so_that_one_can_be_forgotten(streams):
+    def script(number, request):
+        last = request.texts("tool")[-1:]
+        following = PAGES.index(last[0]) + 1 if last else 0
+        return Reply(calls=[Call("read", {"n": following}, f"c{number}")]) if following < 20 else Reply("done")
+
+    async def serve(agent, name):
+        user.set(name)
+        if streams:
+            async for _ in Runner.run_streamed(agent, TASK, max_turns=200).stream_events():
+                pass
+        else:
+            await Runner.run(agent, TASK, max_turns=200)
+
+    async def both(agent):
+        await asyncio.gather(serve(agent, "ann"), serve(agent, "bob"))
+
+    user = ContextVar("user")
+    with serving(OpenAIChatServer, script) as (gc, server):
+        asyncio.run(both(with_jev(plain_agent(chat(server)), gc, thread=user.get)))
+        assert gc.cold_index("ann")
+        gc.forget("ann")
+        assert gc.cold_index("ann") == []
+        assert gc.cold_index("bob")
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy])
+def test_a_copy_of_the_model_collects(copied):
+    with serving(OpenAIChatServer, plan(*reads(20), recall_of(page(1)))) as (gc, server):
+        agent = with_jev(plain_agent(chat(server)), gc)
+        run(agent.clone(model=copied(agent.model)))
+    assert max(request.tokens for request in server.accepted) <= BUDGET
+    assert server.accepted[-1].texts("tool")[-1] == page(1)
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda agent: pickle.loads(pickle.dumps(agent))])
+def test_a_copy_of_the_agent_collects_and_recalls(copied, monkeypatch):
+    with serving(OpenAIResponsesServer, plan(*reads(20), recall_of(page(1)))) as (gc, server):
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        agent = copied(with_jev(plain_agent(GPT, tools=[]), gc, thread="t"))
+        agent.tools.append(READ)
+        run(agent)
+    assert max(request.tokens for request in server.accepted) <= BUDGET
+    assert server.accepted[-1].texts("tool")[-1] == page(1)
+
+
 def test_a_run_that_is_resumed_after_an_approval_goes_on():
     async def approve_and_resume(agent):
         paused = await Runner.run(agent, TASK, max_turns=200)
@@ -227,6 +288,52 @@ def test_claudes_thinking_is_left_out_once_a_collection_has_voided_it():
             assert signatures(view.messages) == since_collection
             assert gc.restore(view.messages, "t") == history
         assert gc.stats().collections >= 2
+
+
+class Gateway(Model):
+    """A script in the place of the SDK's LiteLLM model. It notes its input, and answers at once."""
+
+    stream_response = None
+
+    def __init__(self, name):
+        self.model, self.input = name, None
+
+    async def get_response(self, input, **request):
+        self.input = input
+        answer = Converter.message_to_output_items(ChatCompletionMessage(role="assistant", content="done"))
+        return ModelResponse(answer, Usage(), None)
+
+
+MANUAL, ADAPTIVE = {"thinking": {"type": "enabled", "budget_tokens": 1024}}, {"thinking": {"type": "adaptive"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "is_kept"),
+    [
+        ("anthropic/claude-3-7-sonnet-20250219", {}, True),
+        ("anthropic/claude-sonnet-4-20250514", {}, True),
+        ("bedrock/us.anthropic.claude-haiku-4-5-20251001-v1:0", {}, True),
+        ("openrouter/anthropic/claude-opus-4.6", {}, True),
+        ("anthropic/claude-opus-4-6", {"extra_args": ADAPTIVE}, False),
+        ("anthropic/claude-opus-4-8", {}, False),
+        ("team-4/claude-sonnet-5-5", {}, False),
+        ("our-claude", {"extra_args": MANUAL}, True),
+        ("our-claude", {"extra_body": MANUAL}, True),
+    ],
+)
+def test_thinking_is_kept_only_where_it_may_have_a_manual_budget(name, settings, is_kept):
+    history = Chat("responses", system=None)
+    for n in range(30):
+        history.step(page(n))
+        thinking = [{"type": "thinking", "thinking": "Hm.", "signature": f"signed-{n}"}]
+        reply = ChatCompletionMessage(role="assistant", reasoning_content="Hm.", thinking_blocks=thinking)
+        thought = Converter.message_to_output_items(reply, provider_data={"model": name})[0]
+        history.messages.insert(-2, thought.model_dump(exclude_unset=True))
+    model = Gateway(name)
+    with JevGC(BUDGET) as gc:
+        run(with_jev(plain_agent(model, model_settings=ModelSettings(**settings)), gc), history.messages)
+        assert (gc.stats().collections, gc.stats().failures) == (1, 0)
+    assert ("signed-" in str(model.input)) == is_kept
 
 
 def test_a_history_that_the_provider_holds_is_left_alone():

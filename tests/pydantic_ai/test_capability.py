@@ -1,6 +1,8 @@
 """Real Pydantic AI agents on the real clients. Their model is a script behind a loopback server."""
 
 import asyncio
+import copy
+import pickle
 from dataclasses import replace
 
 import pydantic_ai.capabilities
@@ -234,6 +236,17 @@ def test_runs_of_one_agent_at_one_time_stay_apart():
         owner, other = asyncio.run(both(new_agent(gpt_chat(server), gc)))
     assert results(owner.all_messages())[-1] == page(0)
     assert results(other.all_messages())[-1].startswith("Not found")
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda capability: pickle.loads(pickle.dumps(capability))])
+def test_a_copy_of_a_capability_that_has_run_collects_and_recalls(copied):
+    with serving(OpenAIChatServer, plan(Reply("done"))) as (gc, server):
+        capability = JevCapability(gc)
+        run(new_agent(gpt_chat(server), gc, capabilities=[capability]))
+    with OpenAIChatServer(plan(*reads(20), recall_of(page(1)))) as server:
+        run(new_agent(gpt_chat(server), gc, capabilities=[copied(capability)]))
+    assert max(request.tokens for request in server.accepted) <= BUDGET
+    assert server.accepted[-1].texts("tool")[-1] == page(1)
 
 
 def test_a_model_writes_the_summary():

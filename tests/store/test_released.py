@@ -177,6 +177,10 @@ def test_a_conversation_without_a_name_goes_on(gc, threads):
     assert_goes_on(gc.collect, gc.restore, "unnamed", threads["unnamed"])
     moves = [[move.span_id, move.to_tier, move.reason] for move in gc.transitions()]
     assert moves[: len(threads["unnamed"]["transitions"])] == threads["unnamed"]["transitions"]
+    originals = threads["unnamed"]["originals"]
+    assert {ref: gc.rehydrate(ref) for ref in originals} == originals
+    gc.forget(None)
+    assert gc.restore(view) == view
 
 
 def test_prepare_step_goes_on(gc, threads):

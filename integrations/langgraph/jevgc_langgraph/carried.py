@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, BaseMessage, messages_from_dict
 
-from jevgc_core.messages import ref_of, to_json
+from jevgc.adapters import ref_of, to_json
 
 KEY = "jevgc"
 

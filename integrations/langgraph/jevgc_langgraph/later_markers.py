@@ -10,8 +10,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.tracers.context import register_configure_hook
 
-from jevgc.adapters import MOST_MARKERS, ModelCall, seconds_of
-from jevgc_core.messages import lives_in
+from jevgc.adapters import MOST_MARKERS, ModelCall, marker_lifetimes_in, seconds_of
 
 _OURS = 2  # the system prompt's and the request's own, which AnthropicPromptCachingMiddleware would replace
 
@@ -44,7 +43,11 @@ class LaterMarkers(BaseCallbackHandler):
 
     def on_chat_model_start(self, serialized: dict[str, Any], messages: list[list[BaseMessage]], **run: Any) -> None:
         request = run.get("invocation_params") or {}
-        system = [life for message in messages[0] if message.type == "system" for life in lives_in(message.content)]
-        if lives := [*lives_in(list(request.get("tools") or ())), *system, *lives_in([request])]:
-            self._most = min(max(len(lives), self._most or _OURS), MOST_MARKERS)
-            self._seconds = seconds_of(lives[-1])
+        lifetimes = marker_lifetimes_in(list(request.get("tools") or ()))
+        for message in messages[0]:
+            if message.type == "system":
+                lifetimes += marker_lifetimes_in(message.content)
+        lifetimes += marker_lifetimes_in([request])
+        if lifetimes:
+            self._most = min(max(len(lifetimes), self._most or _OURS), MOST_MARKERS)
+            self._seconds = seconds_of(lifetimes[-1])

@@ -9,8 +9,16 @@ from langchain_core.runnables import Runnable, RunnableBinding
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from jevgc.adapters import Marking, ModelCall, Prepared, Recent, class_names, seconds_of
-from jevgc_core.messages import MarkerKind, lives_in
+from jevgc.adapters import (
+    MarkerKind,
+    Marking,
+    ModelCall,
+    Prepared,
+    Recent,
+    class_names,
+    marker_lifetimes_in,
+    seconds_of,
+)
 from jevgc_langgraph.codec import CODEC
 
 _REMEMBERED_SCHEMAS = 20_000
@@ -82,14 +90,14 @@ def _describe_cache(call: ModelCall, classes: set[str], profile: Mapping[str, An
     asked = options.get("prompt_cache_options", {}).get("ttl") or options.get("prompt_cache_retention")
     call.cache_seconds = seconds_of(asked) or min(filter(None, map(seconds_of, explicit.get("ttl", ()))), default=None)
 
-    others = lives_in([*(getattr(tool, "extras", None) for tool in call.tools), dict(options)])
+    lifetimes = marker_lifetimes_in([*(getattr(tool, "extras", None) for tool in call.tools), dict(options)])
     if policy is False:
         call.marking = None
     elif "ChatAnthropic" in classes:
-        call.marking = Marking(slots=2, others=others, claude_kind="cache_control", by_field=True)
+        call.marking = Marking(slots=2, other_lifetimes=lifetimes, claude_kind="cache_control", by_field=True)
     else:
         kind: MarkerKind = "cachePoint" if "ChatBedrockConverse" in classes else "cache_control"
-        call.marking = Marking(others=others, claude_kind=kind)
+        call.marking = Marking(other_lifetimes=lifetimes, claude_kind=kind)
 
 
 def _section(policy: object, name: str) -> Mapping[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 from agents import Agent, FunctionTool, ItemHelpers, Model, ModelProvider, ModelSettings, ModelTracing, MultiProvider
 
 from jevgc import JevGC, SettingsError
-from jevgc.adapters import Adapter, ModelCall, Prepared, arun
+from jevgc.adapters import Adapter, Copyable, ModelCall, Prepared, arun, has_manual_thinking
 
 _BEFORE_OUTPUT = ("response.created", "response.queued", "response.in_progress", "response.failed", "error")
 _PARAMETERS = list(signature(Model.stream_response).parameters)[1:]
@@ -20,16 +20,19 @@ _TOOL_FIELDS = ("name", "description", "params_json_schema", "defer_loading")
 
 
 def with_jev(
-    agent: Agent[Any], gc: JevGC | None = None, *, summarizer: Any = None, model_provider: ModelProvider | None = None
+    agent: Agent[Any],
+    gc: JevGC | None = None,
+    *,
+    thread: str | Callable[[], str | None] | None = None,
+    summarizer: Any = None,
+    model_provider: ModelProvider | None = None,
 ) -> Agent[Any]:
-    """Give the agent a budget and `recall`, in place. A model that is only named is looked up in `model_provider`."""
+    """Give the agent a budget and `recall`, in place. `thread` may be a function, which is asked on each call."""
     adapter = Adapter(gc, summarizer=partial(_summarize, summarizer) if isinstance(summarizer, Model) else summarizer)
-    spec, given, provider = adapter.tools[0], agent.model, model_provider or MultiProvider()
+    spec = adapter.tools[0]
     if any(tool.name == spec["name"] for tool in agent.tools):
         raise SettingsError(f"{agent.name} already has a tool {spec['name']!r}. JevGC(recall_tool_name=) renames ours.")
-    agent.model = model = _CollectingModel(
-        lambda: given if isinstance(given, Model) else provider.get_model(given), adapter
-    )
+    agent.model = model = _CollectingModel(agent.model, model_provider, adapter, thread)
     agent.model_settings = replace(agent.model_settings)  # as a copy, a named model's defaults still hold
     recall = FunctionTool(spec["name"], spec["description"], spec["parameters"], model.recall, strict_json_schema=False)
     agent.tools = [*agent.tools, recall]
@@ -42,19 +45,20 @@ async def _summarize(model: Model, prompt: str) -> str:
     return "".join(ItemHelpers.extract_text(item) or "" for item in response.output)
 
 
-class _CollectingModel(Model):
-    def __init__(self, find_model: Callable[[], Model], adapter: Adapter) -> None:
-        self._wrapped, self._adapter = cache(find_model), adapter
+class _CollectingModel(Copyable, Model):
+    def __init__(self, model: Any, models: ModelProvider | None, adapter: Adapter, thread: Any) -> None:
+        self._inner = cache(lambda: model if isinstance(model, Model) else (models or MultiProvider()).get_model(model))
+        self._adapter, self._thread = adapter, thread if callable(thread) else lambda: thread
         self._recalls: dict[int, ModelCall] = {}  # the history behind each call of recall, which a tool is not given
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._wrapped(), name)
+        return getattr(self._inner(), name)
 
     def get_retry_advice(self, request: Any) -> Any:
-        return self._wrapped().get_retry_advice(request)
+        return self._inner().get_retry_advice(request)
 
     async def get_response(self, *values: Any, **named: Any) -> Any:
-        response, prepared = await self._send(self._wrapped().get_response, values, named)
+        response, prepared = await self._send(self._inner().get_response, values, named)
         await self._take_in(response, prepared)
         return response
 
@@ -68,7 +72,7 @@ class _CollectingModel(Model):
 
     async def _open_stream(self, **request: Any) -> tuple[list[Any], Any]:
         """Read up to the first output, since a refusal may come inside the stream."""
-        opening, stream = [], self._wrapped().stream_response(**request)
+        opening, stream = [], self._inner().stream_response(**request)
         async for event in stream:
             opening.append(event)
             if event.type not in _BEFORE_OUTPUT:
@@ -80,16 +84,12 @@ class _CollectingModel(Model):
         if request["previous_response_id"] or request["conversation_id"]:  # the provider holds the history
             return await send(**request), None
         prepared = await arun(self._adapter.prepare(self._read(**request)))
-        while True:
-            try:
-                return await send(**request | {"input": prepared.messages}), prepared
-            except Exception as error:
-                prepared = await arun(self._adapter.retry(prepared, error))
+        return await self._adapter.asend(prepared, lambda tried: send(**request | {"input": tried.messages}))
 
     def _read(self, input: Any, tools: Any, handoffs: Any, output_schema: Any, **request: Any) -> ModelCall:
-        name = getattr(self._wrapped(), "model", None)
-        call = ModelCall(input, system=request["system_instructions"] or "", model=name, keeps_originals=True)
-        call.keep_thinking = "-4" in str(name)  # Claude 4 may have a manual budget, and then needs its thinking
+        name, settings = getattr(self._inner(), "model", None), request["model_settings"]
+        call = ModelCall(input, self._thread(), request["system_instructions"] or "", model=name, keeps_originals=True)
+        call.keep_thinking = has_manual_thinking(name, settings.extra_body, settings.extra_args)
         call.tools = [{key: getattr(tool, key, None) for key in _TOOL_FIELDS} for tool in tools]
         call.other_schemas = [[each.tool_name, each.tool_description, each.input_json_schema] for each in handoffs]
         if output_schema and not output_schema.is_plain_text():
@@ -105,7 +105,7 @@ class _CollectingModel(Model):
                     weakref.finalize(item, self._recalls.pop, id(item), None)
 
     async def recall(self, context: Any, arguments: str) -> str:
-        call, asked = self._recalls.get(id(context.tool_call)) or ModelCall(context.turn_input), {}
+        call, asked = self._recalls.get(id(context.tool_call)) or ModelCall(context.turn_input, self._thread()), {}
         with suppress(ValueError, TypeError):  # the model's mistake gets an answer too
             asked = dict(json.loads(arguments))
         return (await arun(self._adapter.answer(context.tool_name, asked, call))).text

@@ -80,11 +80,7 @@ class _CollectingWrapper(WrapperModel):
     async def _send(self, send: Callable[..., Awaitable[T]], messages: list[Any], *rest: Any) -> tuple[T, Prepared]:
         self.call = self._read(messages, *rest[:2])
         prepared = await arun(self._adapter.prepare(self.call))
-        while True:
-            try:
-                return await send(prepared.messages, *rest), prepared
-            except Exception as error:
-                prepared = await arun(self._adapter.retry(prepared, error))
+        return await self._adapter.asend(prepared, lambda tried: send(tried.messages, *rest))
 
     def _read(self, messages: list[Any], settings: Any, parameters: ModelRequestParameters) -> ModelCall:
         call = ModelCall(messages, self._thread, model=self.model_name, codec=CODEC, keeps_originals=True)
@@ -99,7 +95,7 @@ class _CollectingWrapper(WrapperModel):
         call.window = self.context_window
         is_claude, life = self.system in ("anthropic", "bedrock"), self.resolve_cache_retention(settings)
         own_markers = ["1h" if life.total_seconds() >= 3600 else "5m"] if life else []
-        call.marking = Marking(others=own_markers) if is_claude else Marking(slots=0)
+        call.marking = Marking(other_lifetimes=own_markers) if is_claude else Marking(slots=0)
         # With a manual budget, Claude needs the thinking that opens the turn.
         settings = {**(self.settings or {}), **(settings or {})}
         bedrock = settings.get("bedrock_additional_model_requests_fields", {})

@@ -158,7 +158,7 @@ class PydanticAICodec(Format):
     def unmarked(self, raw: Any, as_text: bool) -> Any:
         return replaced(raw, {"parts": [part for part in raw.parts if not _is_marker(part)]})
 
-    def marker_lives(self, raw: Any) -> list[str]:
+    def marker_lifetimes(self, raw: Any) -> list[str]:
         contents = [part.content for part in raw.parts if part.part_kind == "user-prompt"]
         items = [item for content in contents if not isinstance(content, str) for item in content]
         return [item.ttl for item in items if isinstance(item, CachePoint)]

@@ -6,8 +6,7 @@ from typing import Any
 from strands.middleware import InvokeModelContext
 from strands.models import Model
 
-from jevgc.adapters import MOST_MARKERS, Marking, ModelCall, Prepared, class_names, seconds_of
-from jevgc_core.messages import lives_in
+from jevgc.adapters import MOST_MARKERS, Marking, ModelCall, Prepared, class_names, marker_lifetimes_in, seconds_of
 
 # Strands' own plugins tell the model to call these.
 _PLUGIN_TOOLS = ("retrieve_context", "retrieve_offloaded_content", "skills")
@@ -60,7 +59,7 @@ def _marking(model: Model, config: Mapping[str, Any], fields: Mapping[str, Any])
     if config.get("cache_config") or not class_names(model) & _MODELS_WITH_POINTS:
         return None
     deprecated = [getattr(config[key], "ttl", None) or "" for key in ("cache_tools", "cache_prompt") if config.get(key)]
-    return Marking(MOST_MARKERS, others=[*deprecated, *lives_in([dict(fields)])])
+    return Marking(MOST_MARKERS, other_lifetimes=[*deprecated, *marker_lifetimes_in([dict(fields)])])
 
 
 def _cache_seconds(config: Mapping[str, Any]) -> float | None:

@@ -18,4 +18,9 @@ FORMATS: list[Format] = [
     AISDKMessages(),
     AnthropicMessages(),
 ]
-"""The first that claims a message reads it."""
+"""The first that claims a message reads it, so the order matters: claims overlap.
+
+Chat comes first since it is the commonest, and it takes every message whose content is a string. The AI SDK's UI
+messages come before Gemini's contents, which also have `parts`. Anthropic comes last, since it takes any list of
+blocks. A new format goes before every format that would also claim its messages.
+"""
