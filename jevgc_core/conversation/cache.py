@@ -32,9 +32,12 @@ class _ByWeight(LRUCache[Thread, int]):
         return thread, weight
 
     def weigh(self, thread: Thread, weight: int) -> list[Thread]:
-        """Note a thread's weight, and give the threads that must go for it. One that is too large stays alone."""
+        """Note a thread's weight, and give the threads that must go for it.
+
+        One that is too large stays only until another is used, so even an empty one weighs something.
+        """
         self.pop(thread, None)
-        self[thread] = min(weight, int(self.maxsize))
+        self[thread] = min(max(weight, 1), int(self.maxsize))
         evicted, self._evicted = self._evicted, []
         return evicted
 

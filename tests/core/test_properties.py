@@ -62,7 +62,7 @@ class Run:
 
     def call(self):
         self.view = self.collect(self.chat.messages)
-        self.stops.append(len(self.chat.messages))
+        self.stops.append(list(self.chat.messages))  # not its length, since a UI message grows by being replaced
 
     def collect(self, messages):
         view = self.gc.collect(messages, self.thread, tools=[self.gc.recall_tool])
@@ -96,7 +96,7 @@ class Run:
 
     def fork(self, place):
         del self.stops[place % len(self.stops) + 1 :]
-        self.chat.messages = self.chat.messages[: self.stops[-1]]
+        self.chat.messages = list(self.stops[-1])
 
     def edit(self, place):
         """In place, as careless callers do."""
