@@ -37,6 +37,11 @@ def terms(text: str) -> list[str]:
     return list(chain.from_iterable(_remembered(c) if len(c) <= _LONGEST_WORD else _chunk_terms(c) for c in chunks))
 
 
+def distinct_terms(text: str) -> set[str]:
+    """Give the same terms as a set, which is quicker for a long text."""
+    return set(terms(" ".join(set(text.split()))))
+
+
 @lru_cache(maxsize=1 << 14)
 def terms_of_name(name: str) -> frozenset[str]:
     """The terms of one short name, such as a path or an identifier."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from jevgc_core.digest import Outline, outline_of
 from jevgc_core.digest.words import Finder, readable
-from jevgc_core.terms import terms
+from jevgc_core.terms import distinct_terms, terms
 
 MAX_CANDIDATES = 300
 MAX_HITS = 200  # of one term in one text
@@ -54,7 +54,7 @@ class Index:
 
     def add(self, ref: str, text: str) -> None:
         """Index a text that is not indexed yet."""
-        found = set(terms(" ".join(set(_plain(text).split()))))
+        found = distinct_terms(_plain(text))
         self.sizes[ref] = len(found)
         self.entries += len(found)
         for term in found:

@@ -12,6 +12,7 @@ from jevgc_core.digest.prose import prose_outline
 MAX_CHARS = 2_000_000
 MAX_DEPTH = 40
 LONGEST_FIELD = 300  # in characters; a smaller value is one piece
+OVERVIEW_FIELDS = 8  # so many of each object's first fields come before the long texts of any
 NAMING_FIELDS = 2  # so many of an object's first fields go with any other, since they tend to say which it is
 
 
@@ -26,6 +27,8 @@ class FieldOutline(Outline):
         self._continuing: set[int] = set()
         self._texts: dict[int, tuple[int, LineOutline]] = {}
         """For each piece of a long string: where the string starts, and its outline."""
+        self._first_fields: list[tuple[int, int, int]] = []
+        """For each short field near the start of an object: how deep it lies, which field it is, and its place."""
         for label, value in values:
             self._add(label, value, [], "")
 
@@ -38,6 +41,10 @@ class FieldOutline(Outline):
                 shown.update(start + other for other in text.context(place - start))
         return with_gaps(self.pieces, shown, self._continuing)
 
+    def overview(self) -> Iterable[int]:
+        """The first field of every object comes before the second of any, and an outer object before an inner one."""
+        return [place for _, _, place in sorted(self._first_fields)]
+
     def _add(self, label: str, value: Any, headings: list[int], indent: str) -> None:
         if len(indent) > MAX_DEPTH:
             raise RecursionError("the indents would outgrow the data")
@@ -49,6 +56,8 @@ class FieldOutline(Outline):
             if label:
                 headings = self._under(f"{indent}{label}".rstrip(), headings)
             for number, (key, item) in enumerate(value.items()):
+                if number < OVERVIEW_FIELDS and _room_left(item, LONGEST_FIELD) >= 0:
+                    self._first_fields.append((len(indent), number, len(self.pieces)))
                 self._add(f"{spell_key(key)}: ", item, headings, indent + " ")
                 if number < NAMING_FIELDS and isinstance(item, str) and len(item) < LONGEST_FIELD // 3:
                     headings = [*headings, len(self.pieces) - 1]

@@ -31,6 +31,10 @@ class Outline(ABC):
         """Give lines that describe the whole text. The first says how much there is in all."""
         return [f"[{len(self.pieces)} {self.unit} in all]"]
 
+    def overview(self) -> Iterable[int]:
+        """Give the places of the pieces that say what each of its parts is, so that none is left out altogether."""
+        return ()
+
     def unusual(self) -> Iterable[int]:
         """Give the places of the few pieces that are unlike the rest."""
         return ()

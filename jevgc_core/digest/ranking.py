@@ -17,9 +17,12 @@ MIN_TERMS = 20
 MAX_RANKED = 5000  # pieces of each kind: the first, those with a term, and the most relevant
 RANKED_ROOMS = 20  # and no more of them than would fill the room so many times
 FIRST_ROWS, LAST_ROWS = 40, 3  # more rows that bear on nothing would help nobody
-SURE_SHARE = 0.12  # of the room, for each of a text's start, its end, what is unusual and what is most relevant
-NEW_VALUE, NEW_WORD, ANY_PIECE = 0.6, 0.1, 0.1  # against a word of the focus that no other piece holds
+SURE_SHARE = 0.12  # of the room, for each of a text's end, what is unusual and what is most relevant
+START_SHARE = 0.06
+OVERVIEW_SHARE = 0.3
+NEW_VALUE, NEW_WORD, ANY_PIECE = 1.0, 0.04, 0.1  # against a word of the focus that no other piece holds
 
+_ADDRESS = re.compile(r"https?://[^\s\"']+")
 _WORD = re.compile(r"[^\W_]{3,}")
 _WITHOUT_NUMBERS = str.maketrans("", "", "0123456789abcdef")
 
@@ -37,8 +40,9 @@ def ranked(outline: Outline, focus: Focus, room: float, lead: bool) -> list[int]
         around = [*surely(places[: rows.start]), *surely(reversed(places[rows.stop :]))]
         order = [*around, *surely(outline.unusual()), *relevant, *rows[:1], *rows[-LAST_ROWS:], *rows[:FIRST_ROWS]]
     else:
-        start = surely(places) if lead else []
-        order = [*start, *relevant[:1], *surely(reversed(places)), *surely(outline.unusual()), *surely(relevant)]
+        order = outline.within(places, room * START_SHARE) if lead else []
+        order += [*relevant[:1], *outline.within(outline.overview(), room * OVERVIEW_SHARE)]
+        order += [*surely(reversed(places)), *surely(outline.unusual()), *surely(relevant)]
         candidates = outline.within(relevant[:MAX_RANKED], RANKED_ROOMS * room)
         order += _by_worth(outline, {place: relevance[place] for place in candidates}, room)
     return list(dict.fromkeys(order))
@@ -50,10 +54,15 @@ def _relevance(outline: Outline, focus: Focus) -> dict[int, float]:
     weights = ALARMS | {term: weight / heaviest for term, weight in focus.weights.items()}
     affordable = max(SEARCHED_CHARS // (sum(map(len, outline.pieces)) + 1), MIN_TERMS)
     asked = heapq.nlargest(affordable, focus.weights, key=lambda term: (weights[term], len(term)))
-    finder = Finder(outline.pieces)
+    # The addresses on a site all repeat its words, so a word counts within one only if it stands nowhere else.
+    in_words = anywhere = Finder(outline.pieces)
+    if any("://" in piece for piece in outline.pieces):
+        in_words = Finder([_ADDRESS.sub("", piece) for piece in outline.pieces])
     scores: dict[int, float] = defaultdict(float)
     for term in dict.fromkeys([*asked, *ALARMS]):
-        places = list(islice(finder.with_term(term), MAX_RANKED))
+        places = list(islice(in_words.with_term(term), MAX_RANKED))
+        if not places and anywhere is not in_words:
+            places = list(islice(anywhere.with_term(term), MAX_RANKED))
         searched = places[-1] + 1 if len(places) == MAX_RANKED else len(outline.pieces)
         if 0 < len(places) < 0.9 * searched:  # a key that every row has tells none from another
             rarity = math.log(searched / len(places)) / math.log(len(outline.pieces))
@@ -79,7 +88,7 @@ def _by_worth(outline: Outline, relevance: dict[int, float], room: float) -> lis
         shape = piece.translate(_WITHOUT_NUMBERS)
         shapes[shape] += 1
         worth = worths[place] + ANY_PIECE + NEW_VALUE * values + NEW_WORD * words
-        earliness = (room / (room + depth)) ** 0.3
+        earliness = (room / (room + depth)) ** 0.6
         worths[place] = worth * earliness / math.sqrt(shapes[shape]) / (len(piece) + 20) ** 0.7
     return sorted(worths, key=lambda place: -worths[place])
 

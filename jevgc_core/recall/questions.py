@@ -11,7 +11,7 @@ from jevgc_core.planning.plan import Plan
 from jevgc_core.planning.situation import Situation
 from jevgc_core.recall.news import RecalledPassage, news_since
 from jevgc_core.recall.scope import MAX_QUERY_CHARS, SHORTLIST, original_of, scope_of
-from jevgc_core.terms import terms
+from jevgc_core.terms import distinct_terms, terms
 
 QUESTION_MATCH = 0.6
 """The share of a question's weight that a passage must hold."""
@@ -71,7 +71,7 @@ def _clear_matches(text: str, asks: bool, hidden: Mapping[str, Item], shown: str
     distinctive = {term for term, weight in weights.items() if weight >= rare}
     named = distinctive.intersection(terms(" ".join(_NAMED.findall(text))))
     if named and not asks:  # a statement calls only for what the prompt no longer mentions at all
-        named -= set(terms(shown))
+        named -= distinct_terms(shown)
     if not named and (len(weights) < 2 or (not distinctive and len(query) <= _QUOTED_TERMS)):
         return []
     # A word that occurs nowhere is likelier a way of asking than a thing asked for.
@@ -96,8 +96,11 @@ def _clear_matches(text: str, asks: bool, hidden: Mapping[str, Item], shown: str
     if not found:
         return []
     in_view = max((passage.score for passage in passages(query, weights, [("", "", shown)])), default=0)
-    visible, bar = values_in(shown), max(found[0].score * _NEAR_BEST, in_view)
-    return [each for each in found if each.score >= bar and (each.score > in_view or values_in(each.text) - visible)]
+    best = [each for each in found if each.score >= max(found[0].score * _NEAR_BEST, in_view)]
+    if all(each.score > in_view for each in best):
+        return best
+    visible = values_in(shown)  # one that is no better than what is in view must bring a new value
+    return [each for each in best if each.score > in_view or values_in(each.text) - visible]
 
 
 def best_passages(situation: Situation, found: Sequence[Passage], scores: Mapping[str, float]) -> list[RecalledPassage]:
