@@ -2,12 +2,16 @@
 
 import json
 
-from tests.providers.base import Reply, Request
+from tests.providers.base import Call, Reply, Request
 
 MARK = {"type": "ephemeral"}
 HOUR_MARK = {"type": "ephemeral", "ttl": "1h"}
 BREAKPOINT = {"mode": "explicit"}
 BEDROCK_PATH = "/model/claude/converse"
+
+
+def refunds(*blocks):
+    return lambda number, request: Reply(calls=[Call("refund")], blocks=blocks)
 
 
 def says_done(number, request):
