@@ -19,6 +19,7 @@ WHOLE_FILE_SHARE = 0.6
 TOO_LARGE = "too large for the budget"
 
 _IMAGE_SHARE, _BESIDE_IMAGE_TOKENS = 0.7, 400
+_NEARLY_FITS = 1.4
 _MIN_RESPELT_TOKENS = 60
 _MIN_REPEAT_TOKENS = 100
 _DENSE_SHARE = 0.95  # a smaller saving is not worth a change
@@ -83,10 +84,20 @@ def room_for(situation: Situation, results: dict[Item, Showing]) -> float:
 
 
 def cut_to(showings: dict[Item, Showing], room: float, reason: str) -> dict[Item, Showing]:
-    """Cut the largest items to one size, at which all together fit the room."""
-    cap = max(waterline([showing.tokens for showing in showings.values()], room), STUB_TOKENS)
+    """Cut the largest items to one size, at which all together fit the room.
+
+    An item that is only a little over that size stays whole, and the larger ones give up the difference.
+    """
+    sizes = [showing.tokens for showing in showings.values()]
+    cap = waterline(sizes, room)
+    small = [size for size in sizes if size <= cap * _NEARLY_FITS]
+    large = len(sizes) - len(small)
+    if large and (share := (room - sum(small)) / large) >= max(cap / _NEARLY_FITS, STUB_TOKENS):
+        whole, cap = cap * _NEARLY_FITS, share
+    else:
+        whole = cap = max(cap, STUB_TOKENS)
     return {
-        item: showing if showing.tokens <= cap else Showing("excerpts", cap, reason)
+        item: showing if showing.tokens <= whole else Showing("excerpts", cap, reason)
         for item, showing in showings.items()
     }
 
