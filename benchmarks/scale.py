@@ -87,6 +87,23 @@ def long_thread(gc: JevGC, store: Path) -> Iterator[Row]:
     )
 
 
+def first_call(gc: JevGC, store: Path) -> Iterator[Row]:
+    """A long history arrives all at once, and every other step edits the same file."""
+
+    def history(steps: int) -> list[Any]:
+        messages = task()
+        for number in range(steps):
+            reply, answer = step(number, result(number, 8) if number % 2 else "ok")
+            if not number % 2:
+                edit = {"path": "a.py", "old_string": f"x = f({number})", "new_string": f"x = f({number + 2})"}
+                reply["tool_calls"][0]["function"] = {"name": "edit", "arguments": json.dumps(edit)}
+            messages += [reply, answer]
+        return messages
+
+    short, long = (seconds(gc.collect, history(steps), f"t{steps}") for steps in (1000, 10_000))
+    yield "First call with 1,000 and 10,000 steps", f"{short:.2f} s, {long:.1f} s", "15 times", long <= 15 * short
+
+
 def many_conversations(gc: JevGC, store: Path) -> Iterator[Row]:
     """Each has 45 kB of results, and is collected."""
     start, added = resident_mb(), []
@@ -132,7 +149,7 @@ def repetitive_text(gc: JevGC, store: Path) -> Iterator[Row]:
 
 MEASURES = {
     measure.__name__: measure
-    for measure in (large_result, long_thread, many_conversations, live_conversations, repetitive_text)
+    for measure in (large_result, long_thread, first_call, many_conversations, live_conversations, repetitive_text)
 }
 
 

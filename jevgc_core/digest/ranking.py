@@ -13,7 +13,7 @@ from jevgc_core.terms import terms
 
 ALARMS = dict.fromkeys(terms("error failed fatal exception panic critical traceback warning"), 0.5)
 SEARCHED_CHARS = 30_000_000  # over all terms, so that a larger text is searched for fewer
-MIN_TERMS = 20
+MIN_TERMS, MAX_TERMS = 20, 400
 MAX_RANKED = 5000  # pieces of each kind: the first, those with a term, and the most relevant
 RANKED_ROOMS = 20  # and no more of them than would fill the room so many times
 FIRST_ROWS, LAST_ROWS = 40, 3  # more rows that bear on nothing would help nobody
@@ -53,7 +53,7 @@ def _relevance(outline: Outline, focus: Focus) -> dict[int, float]:
     heaviest = max(focus.weights.values(), default=0) or 1
     weights = ALARMS | {term: weight / heaviest for term, weight in focus.weights.items()}
     affordable = max(SEARCHED_CHARS // (sum(map(len, outline.pieces)) + 1), MIN_TERMS)
-    asked = heapq.nlargest(affordable, focus.weights, key=lambda term: (weights[term], len(term)))
+    asked = heapq.nlargest(min(affordable, MAX_TERMS), focus.weights, key=lambda term: (weights[term], len(term)))
     # The addresses on a site all repeat its words, so a word counts within one only if it stands nowhere else.
     in_words = anywhere = Finder(outline.pieces)
     if any("://" in piece for piece in outline.pieces):

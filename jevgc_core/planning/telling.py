@@ -16,6 +16,7 @@ from jevgc_core.planning.worth import Detail
 from jevgc_core.tokens import size_words
 
 _LEAST_REPLACED_CHARS = 4
+_MOST_CHANGES = 60  # after so many changes to a file, no earlier line of it is vouched for
 _LONG_ANSWER_CHARS = 30
 _LONG_PATH = re.compile(r"(?<![\w./-])[\w./-]{20,300}(/[\w.-]+/[\w.-]+)")
 
@@ -34,7 +35,8 @@ def told_calls(situation: Situation, steps: Sequence[Step], least: float) -> lis
     """Tell the steps' calls, newest first."""
     wanted = {step.number for step in steps}
     # The calls that stay in view can outdate an old one too.
-    later = [step for step in situation.layout.live if step.number > min(wanted, default=step.number)]
+    first = min(wanted, default=len(situation.history.steps))
+    later = [step for step in situation.layout.live if step.number > first]
     exchanges = exchanges_of(situation, sorted({*steps, *later}, key=lambda step: step.number))
     teller, told = _Teller(situation, least), []
     for result, exchange in reversed(exchanges.items()):
@@ -78,7 +80,8 @@ class _Teller:
             self._next_tries[exchange.subject] = result
         if exchange.changes_files:
             for name in exchange.files:
-                self._later_changes[name].append((result.step, exchange))
+                if len(self._later_changes[name]) < _MOST_CHANGES:
+                    self._later_changes[name].append((result.step, exchange))
 
     def tell(self, result: Item, exchange: Exchange) -> ToldCall:
         newest = self._situation.history.newest_answer(result)
@@ -110,7 +113,7 @@ class _Teller:
 
 
 def _taken_out(changes: Sequence[Exchange]) -> frozenset[str] | None:
-    if not all(exchange.change for exchange in changes):
+    if len(changes) >= _MOST_CHANGES or not all(exchange.change for exchange in changes):
         return None
     removed = (text for exchange in changes if exchange.change for text in exchange.change.removed)
     return frozenset(text for text in removed if len(text) >= _LEAST_REPLACED_CHARS)

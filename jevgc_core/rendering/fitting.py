@@ -47,13 +47,13 @@ def _write_ledger(situation: Situation, plan: Plan) -> WrittenLedger:
     layout = situation.layout
     folding = [step for page in plan.pages for step in page.steps if step.number not in layout.folded]
     listing = write_listing(layout, folding) if folding else ""
-    order = {ref: place for place, ref in enumerate([*layout.listings, ref_of(listing)])}
+    new_listing = ref_of(listing)
+    order = {ref: place for place, ref in enumerate([*layout.listings, new_listing])}
     summarised = _summary_page(situation, plan)
     pages = []
     for page in plan.pages:
-        newest_listing = max(
-            {layout.folded.get(step.number, "") or ref_of(listing) for step in page.steps}, key=order.__getitem__
-        )
+        listings = {layout.folded.get(step.number, "") or new_listing for step in page.steps}
+        newest_listing = max(listings, key=order.__getitem__)
         summary = situation.summary.text if situation.summary and page is summarised else ""
         text = write_page(situation, page, newest_listing, summary)
         pages.append(Page(page.carrier.message, page.carrier.place, text, min(page.steps[0].number, page.carrier.step)))
