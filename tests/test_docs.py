@@ -10,6 +10,8 @@ import pytest
 import strands
 from markdown_it import MarkdownIt
 
+from jevgc import JevGC
+from tests.core.chats import Chat, Use, shown
 from tests.providers.anthropic import AnthropicServer
 from tests.providers.base import Call, Reply
 from tests.providers.clients import KEY, langchain_openai_chat, strands_openai
@@ -99,3 +101,25 @@ def test_relative_links_resolve(page):
         return target.exists() and (not link.fragment or target.suffix != ".md" or link.fragment in anchors(target))
 
     assert [link.geturl() for link in links(page) if not link.scheme and not resolves(link)] == []
+
+
+def test_the_readmes_before_and_after_is_what_the_model_is_sent():
+    def logs_of(days):
+        for day in days:
+            lines = (f"03-{day:02} 10:{minute % 60:02} GET /health ok" for minute in range(150))
+            chat.step(Use("\n".join(lines), "read_log", {"day": day}))
+
+    chat = Chat("openai", "Customer 88 was charged twice. Find out why, and refund them.", None)
+    logs_of(range(1, 9))
+    finding = "The gateway timed out on 8 March, and the retry charged the card again."
+    chat.step(Use('{"refund_id":"re_5b4b"}', "refund", {"charge": "ch_2587"}), text=finding)
+    logs_of(range(9, 20))
+    gc = JevGC(8000, "sqlite://")
+    view = gc.collect(chat.messages, tools=[gc.recall_tool])
+
+    [block] = [token.content for token in parse(ROOT / "README.md") if token.info == "text"]
+    before, after = block.split("After, ")
+    heading, *lines = after.splitlines()
+    assert f"{len(chat.messages)} messages, {view.original_tokens:,} tokens" in before
+    assert f"{len(view.messages)} messages, {view.tokens:,} tokens" in heading
+    assert {line[8:] for line in lines} <= set(shown(view.messages).splitlines())
