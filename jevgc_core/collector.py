@@ -240,6 +240,16 @@ class Collector:
             return view.with_items(items, end_marker=end_marker, has_markers=bool(places))
         return view
 
+    def collected_length(self, call: ModelCall) -> int:
+        """Count the messages that the thread's newest rewrite rests on. Give 0 if it was made for another history."""
+        with self.tally.sparing("to find what was collected"):
+            with self.threads.use(thread_name(call.thread, call.messages, call.codec)) as thread:
+                opened = self.open(thread, call)
+                rewrites = [record for record in thread.records.values() if isinstance(record, Admission | Collection)]
+                if rewrites and rewrites[-1].id == opened.layout.head:
+                    return len(opened.before) + opened.layout.anchor.length
+        return 0
+
     def last_view(self, call: ModelCall) -> View | None:
         """Find a call's view, without its messages, if this process prepared it."""
         with self.tally.sparing("to find a prepared call"):

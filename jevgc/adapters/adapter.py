@@ -177,6 +177,20 @@ class Adapter(Copyable):
             thread_name(call.thread, call.messages, call.codec), arguments, call, with_images=images
         )
 
+    def answer_resumed(
+        self, name: str, arguments: Mapping[str, Any], call: ModelCall, *, images: bool = False
+    ) -> Flow[ToolAnswer]:
+        """Do as `answer` does, with a saved history in which other middleware may yet redact something.
+
+        Recall then sees only what is known, by its hash, to have come to jev-gc just so.
+        """
+        if name == self.recall_name:
+            known = self.gc.collector.collected_length(self._hinted(call))
+            if not known:
+                return ToolAnswer("The recall was interrupted. Please call it again.")
+            call = replace(call, messages=call.messages[:known])
+        return (yield from self.answer(name, arguments, call, images=images))
+
     def real_calls(self, prepared: Prepared, replies: Sequence[Any]) -> Sequence[Any]:
         """Give the model's replies with each call of `call_tool` turned into the call that it stands for."""
         selection = prepared.choice.selection

@@ -285,6 +285,29 @@ def test_recall_does_not_undo_another_middlewares_redaction():
     assert all("C0x7 " not in request.text for request in run.sent)
 
 
+@pytest.mark.parametrize("redacted", [0, 11])
+def test_nor_does_a_recall_that_resumes_from_an_interrupt(redacted):
+    secret = f"C{redacted}x7 "
+
+    def redact(context):
+        for message in context.messages[2 + 2 * redacted : 3 + 2 * redacted]:
+            message["content"][0]["toolResult"]["content"] = [{"text": page(redacted).replace(secret, "*** ")}]
+        return context
+
+    def approve(event: BeforeToolCallEvent):
+        if event.tool_use["name"] == "recall":
+            event.interrupt("approval")
+
+    assert secret in page(redacted)
+    with rig(plan(*reads(12), call("recall", query=f"page {redacted} line 7 crate"))) as run:
+        agent = run.agent(hooks=[JevHooks(run.gc), approve])
+        agent.add_middleware(InvokeModelStage.Input, redact)
+        [interrupt] = agent(TASK).interrupts
+        agent([{"interruptResponse": {"interruptId": interrupt.id, "response": "yes"}}])
+    assert len(run.sent) == 14
+    assert all(secret not in request.text for request in run.sent)
+
+
 def test_a_failure_of_ours_does_not_end_the_run():
     def broken(text):
         raise RuntimeError("no tokenizer")

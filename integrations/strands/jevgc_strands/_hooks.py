@@ -96,6 +96,7 @@ class JevHooks(Copyable, HookProvider):
 
     async def _answer(self, agent: Agent, name: str, arguments: Mapping[str, Any]) -> ToolAnswer:
         last = self._last_calls[agent]
-        # On resuming from an interrupt, a tool runs before any model call.
         call = ModelCall(last.messages or list(agent.messages), self.thread_of(agent), tools=last.tools)
-        return await arun(self._adapter.answer(name, arguments, call, images=True))
+        # On resuming from an interrupt, a tool runs before any model call.
+        answer = self._adapter.answer if last.messages else self._adapter.answer_resumed
+        return await arun(answer(name, arguments, call, images=True))
