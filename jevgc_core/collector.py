@@ -242,12 +242,12 @@ class Collector:
 
     def collected_length(self, call: ModelCall) -> int:
         """Count the messages that the thread's newest rewrite rests on. Give 0 if it was made for another history."""
-        with self.tally.sparing("to find what was collected"):
-            with self.threads.use(thread_name(call.thread, call.messages, call.codec)) as thread:
-                opened = self.open(thread, call)
-                rewrites = [record for record in thread.records.values() if isinstance(record, Admission | Collection)]
-                if rewrites and rewrites[-1].id == opened.layout.head:
-                    return len(opened.before) + opened.layout.anchor.length
+        name = thread_name(call.thread, call.messages, call.codec)
+        with self.tally.sparing("to find what was collected"), self.threads.use(name) as thread:
+            opened = self.open(thread, call)
+            rewrites = [record for record in thread.records.values() if isinstance(record, Admission | Collection)]
+            if rewrites and rewrites[-1].id == opened.layout.head:
+                return len(opened.before) + opened.layout.anchor.length
         return 0
 
     def last_view(self, call: ModelCall) -> View | None:
