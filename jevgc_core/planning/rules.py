@@ -1,6 +1,6 @@
 """What has to stay in the prompt, whatever it costs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from jevgc_core.conversation.history import Item, Step
 from jevgc_core.conversation.layout import Layout
@@ -22,6 +22,7 @@ EXCERPTS_SHARE = 0.3
 NEWEST_STEP_TOKENS = 4000
 """What the newest results get even where that takes the prompt over its budget."""
 _LEAST_PASTE_TOKENS = 300
+_MOST_WITH_REVIVED = 0.8  # of the budget, since the ledger and the newest results need the rest
 
 
 def stays_verbatim(situation: Situation, item: Item) -> bool:
@@ -64,7 +65,6 @@ def required_steps(situation: Situation) -> set[int]:
     numbers = {0, len(history.steps) - 1}
     numbers.update(step.number for step in history.user_steps[:1] + history.user_steps[-1:])
     numbers.update(history.items[ref].step for ref in situation.pins if ref in history.items)
-    numbers.update(_revived_steps(situation))
     numbers.update(item.step for item in kept_skill_files(situation))
     for tool in SKILL_TOOLS.union(situation.settings.tools).intersection(history.by_tool):
         numbers.update(item.step for item in history.by_tool[tool] if stays_verbatim(situation, item))
@@ -86,18 +86,23 @@ def required_steps(situation: Situation) -> set[int]:
             loaders.update(dict.fromkeys(item.part.loads_tools, item.step))
         elif isinstance(item.part, ProviderBlock) and item.part.lasting:
             numbers.add(item.step)
-    return with_ties(situation, numbers.union(loaders.values()))
+    required = with_ties(situation, numbers.union(loaders.values()))
+    return _with_revived(situation, required) if situation.revived else required
 
 
-def _revived_steps(situation: Situation) -> Iterator[int]:
-    """List the steps of the rehydrated items, latest first, for as long as they leave the budget room to hold."""
-    history, room = situation.history, situation.budget * EXCERPTS_SHARE
+def _with_revived(situation: Situation, required: set[int]) -> set[int]:
+    """Add the steps of the rehydrated items, latest first, for as long as they leave the budget room to hold."""
+    history, share = situation.history, situation.budget * EXCERPTS_SHARE
+    spare = situation.budget * _MOST_WITH_REVIVED - _least_prompt(situation, required)
     refs = [ref for ref in situation.revived if ref in history.items]
     for number in dict.fromkeys(history.items[ref].step for ref in reversed(refs)):
-        step = history.steps[number]
-        if room > 0:
-            yield number
-        room -= 2 * (frame_tokens(situation, step) + STUB_TOKENS * len(step.results))
+        added = with_ties(situation, [number]) - required
+        # Twice, since a step that comes back splits the ledger, and the new page keeps a step to carry it.
+        tokens = 2 * sum(_least_step(situation, history.steps[each]) for each in added)
+        if share > 0 and tokens <= spare:
+            required = required | added
+            share, spare = share - tokens, spare - tokens
+    return required
 
 
 def with_ties(situation: Situation, numbers: Iterable[int]) -> set[int]:
@@ -147,9 +152,15 @@ def least_tokens(situation: Situation, item: Item) -> float:
 
 def prompt_limit(situation: Situation) -> float:
     """Give the budget, unless what may not be touched all but fills it."""
-    least: float = situation.overhead
-    for step in map(situation.history.steps.__getitem__, required_steps(situation)):
-        least += frame_tokens(situation, step) + sum(least_tokens(situation, item) for item in step.results + step.user)
+    least = _least_prompt(situation, required_steps(situation))
     if situation.budget - least >= max(min(NEWEST_STEP_TOKENS, situation.budget / 20), STUB_TOKENS):
         return situation.budget
     return max(least + NEWEST_STEP_TOKENS * 1.25, situation.budget)
+
+
+def _least_step(situation: Situation, step: Step) -> float:
+    return frame_tokens(situation, step) + sum(least_tokens(situation, item) for item in step.results + step.user)
+
+
+def _least_prompt(situation: Situation, numbers: Iterable[int]) -> float:
+    return situation.overhead + sum(_least_step(situation, situation.history.steps[number]) for number in numbers)

@@ -143,6 +143,18 @@ def assert_nothing_is_lost(run, **where):
 
 @examples
 @given(formats, budgets, events("fork", "edit", "restart", "outage", "rehydrate"))
+@example(  # what the user rehydrates has no room beside the long turn that must stay
+    "gemini",
+    1500,
+    [
+        ("turn", 10, 40),
+        ("step", [("log", 17, 1, False)], 0, False),
+        ("turn", 25, 150),
+        ("step", [("scripts", 0, 20, False), ("one_line", 6, 60, False), ("rows", 8, 20, False)], 8, True),
+        ("turn", 7, 150),
+        ("rehydrate", 6),
+    ],
+)
 def test_every_prompt_is_valid_and_fits_and_keeps_the_task(format, budget, events):
     with running(format, budget) as run:
         for _ in run.play(events):
