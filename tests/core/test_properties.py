@@ -183,11 +183,15 @@ def test_a_tiny_budget_is_held_or_the_view_says_so(format, budget, events):
 @examples
 @given(formats, budgets, events("fork", "edit", "restart", "pin", "rehydrate"))
 def test_the_prompt_only_grows_between_collections(format, budget, events):
+    """A fork that comes to the same point, but for the user's last words, gets the collection that was made there."""
     with running(format, budget) as run:
+        sent_at = {}
         for previous in run.play(events):
-            if previous and not run.view.collected:
+            sent, point = parts(*run.view.messages), tuple(parts(*run.chat.messages)[:-1])
+            if previous and not run.view.collected and sent[:-1] != sent_at.get(point):
                 before = parts(*previous.messages)
-                assert parts(*run.view.messages)[: len(before)] == before
+                assert sent[: len(before)] == before
+            sent_at[point] = sent[:-1]
 
 
 @examples
