@@ -10,6 +10,7 @@ from jevgc_core.messages.calls import describe
 from jevgc_core.planning.admission import Showing
 from jevgc_core.planning.pages import can_carry
 from jevgc_core.planning.plan import Plan, make_plan
+from jevgc_core.planning.rules import WORKING_STEPS
 from jevgc_core.planning.schedule import Reason
 from jevgc_core.planning.situation import Situation
 from jevgc_core.recall.news import RecalledPassage
@@ -18,6 +19,7 @@ from jevgc_core.rendering.ledger import fenced
 from jevgc_core.rendering.stubs import change_for
 
 _NOTE_FRAME_TOKENS = 20
+_OLD_NOTE_SHARE = 0.25  # of the room for the ledger
 
 
 def admission_record(situation: Situation, showings: Mapping[Item, Showing]) -> Admission:
@@ -40,7 +42,7 @@ def collection_record(
 ) -> tuple[Collection, Original | None]:
     """Give the record, and the listing of the steps that it folds. With no plan, all steps stay as they are."""
     layout, history = situation.layout, situation.history
-    note = _recalled_note(situation, passages, plan)
+    note = _recalled_note(passages) if passages else _lasting_note(situation, plan)
     note_tokens = history.count(note) + _NOTE_FRAME_TOKENS if note else 0
     if note and not plan and situation.tokens + note_tokens > situation.budget:
         plan = make_plan(situation, 0, note_tokens)
@@ -109,13 +111,23 @@ def _host_changes(host: Step) -> Iterator[Change]:
         yield Change(item.message, item.place, item.ref, "folded", "[See the ledger above.]" if place else "")
 
 
-def _recalled_note(situation: Situation, passages: Sequence[RecalledPassage], plan: Plan | None) -> str:
-    """Write the passages that the user asked about. Those of this turn's question outlast a collection."""
-    layout = situation.layout
-    if not passages:
-        staying = layout.before_step(plan.start, layout.recalled) if plan else layout.recalled
-        asked_at = next((step.number for step in reversed(situation.history.user_steps) if step.opens_turn), 0)
-        return next((page.text for page in layout.recalled[len(staying) :] if page.first_step == asked_at), "")
+def _asked_at(situation: Situation) -> int:
+    return next((step.number for step in reversed(situation.history.user_steps) if step.opens_turn), 0)
+
+
+def _lasting_note(situation: Situation, plan: Plan | None) -> str:
+    """Give what was brought back for this turn's question. Some steps on, it yields to a ledger that needs the room."""
+    if not plan:
+        return ""
+    layout, history, asked_at = situation.layout, situation.history, _asked_at(situation)
+    leaving = layout.recalled[len(layout.before_step(plan.start, layout.recalled)) :]
+    note = next((page.text for page in leaving if page.first_step == asked_at), "")
+    is_old = history.steps[-1].number - asked_at > WORKING_STEPS
+    return "" if is_old and history.count(note) > plan.free * _OLD_NOTE_SHARE else note
+
+
+def _recalled_note(passages: Sequence[RecalledPassage]) -> str:
+    """Write the passages that the user asked about."""
     lines = ["[Brought back for the user's next message, oldest first.]"]
     for item, text in sorted(passages, key=lambda passage: passage.item.message):
         source = describe(item.call) if item.call else f"the {item.role}'s words"
@@ -125,13 +137,12 @@ def _recalled_note(situation: Situation, passages: Sequence[RecalledPassage], pl
 
 def _placed(situation: Situation, note: str, listed: Sequence[Step], has_tool_text: bool) -> Page | None:
     """Put a note as late in the prompt as it may stand, where it costs the least cache."""
-    asked_at = next((step.number for step in reversed(situation.history.user_steps) if step.opens_turn), 0)
     for step in reversed(listed) if note else ():
         carriers = [item for item in step.results[:1] if can_carry(situation, item)]
         if not has_tool_text and step is not listed[-1]:
             carriers += step.user[-1:]
         if carriers:
-            return Page(carriers[-1].message, carriers[-1].place, note, asked_at)
+            return Page(carriers[-1].message, carriers[-1].place, note, _asked_at(situation))
     return None
 
 

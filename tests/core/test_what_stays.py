@@ -76,6 +76,17 @@ def test_a_named_row_comes_back_with_its_header(gc, question):
     assert "port,container,crates" in text
 
 
+@pytest.mark.parametrize(("system_words", "lasts"), [(10, True), (2400, False)])
+def test_a_recalled_row_lasts_for_its_turn_unless_it_crowds_out_the_ledger(new_gc, system_words, lasts):
+    gc, chat = new_gc(8000), Chat(system=prose(1, system_words)).step(CRATES)
+    after_much_work(gc, chat)
+    gc.collect(chat.turn("Done.", "How many crates went to Rotterdam?").messages, "t")
+    views = work(gc, chat, logs(12, lines=45, start=100))
+    assert any(view.collected for view in views[6:])
+    assert all("Rotterdam,MSKU14077,140" in shown(view.messages) for view in views[:3])
+    assert ("[Brought back" in shown(views[-1].messages)) == lasts
+
+
 def test_a_question_in_everyday_words_causes_no_rewrite(new_gc):
     gc, chat = new_gc(8000), Chat()
     for number in range(80):
