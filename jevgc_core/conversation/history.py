@@ -164,6 +164,11 @@ class History:
     def newest_user_message(self) -> int:
         return self.user_steps[-1].user[-1].message if self.user_steps else 0
 
+    @property
+    def turn_start(self) -> int | None:
+        """The number of the step in which the user opened the present turn."""
+        return next((step.number for step in reversed(self.user_steps) if step.opens_turn), None)
+
     def link(self, length: int) -> bytes:
         return self.entries[length - 1].link if length else b""
 

@@ -73,10 +73,10 @@ def required_steps(situation: Situation) -> set[int]:
             numbers.add(item.step)
             break
 
-    if request := next((step for step in reversed(history.user_steps) if step.opens_turn), None):
-        numbers.add(request.number)
+    if (request := history.turn_start) is not None:
+        numbers.add(request)
         # With a fixed thinking budget, Claude requires the thinking that opens the turn.
-        opener = history.steps[request.number + 1 : request.number + 2]
+        opener = history.steps[request + 1 : request + 2]
         if opener and not situation.strips_thinking and layout.signed_thinking(opener[0]):
             numbers.update({opener[0].number}.difference(layout.folded))
 

@@ -111,15 +111,12 @@ def _host_changes(host: Step) -> Iterator[Change]:
         yield Change(item.message, item.place, item.ref, "folded", "[See the ledger above.]" if place else "")
 
 
-def _asked_at(situation: Situation) -> int:
-    return next((step.number for step in reversed(situation.history.user_steps) if step.opens_turn), 0)
-
-
 def _lasting_note(situation: Situation, plan: Plan | None) -> str:
     """Give what was brought back for this turn's question. Some steps on, it yields to a ledger that needs the room."""
     if not plan:
         return ""
-    layout, history, asked_at = situation.layout, situation.history, _asked_at(situation)
+    layout, history = situation.layout, situation.history
+    asked_at = history.turn_start or 0
     leaving = layout.recalled[len(layout.before_step(plan.start, layout.recalled)) :]
     note = next((page.text for page in leaving if page.first_step == asked_at), "")
     is_old = history.steps[-1].number - asked_at > WORKING_STEPS
@@ -142,7 +139,7 @@ def _placed(situation: Situation, note: str, listed: Sequence[Step], has_tool_te
         if not has_tool_text and step is not listed[-1]:
             carriers += step.user[-1:]
         if carriers:
-            return Page(carriers[-1].message, carriers[-1].place, note, _asked_at(situation))
+            return Page(carriers[-1].message, carriers[-1].place, note, situation.history.turn_start or 0)
     return None
 
 

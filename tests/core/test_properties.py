@@ -185,13 +185,14 @@ def test_a_tiny_budget_is_held_or_the_view_says_so(format, budget, events):
 def test_the_prompt_only_grows_between_collections(format, budget, events):
     """A fork that comes to the same point, but for the user's last words, gets the collection that was made there."""
     with running(format, budget) as run:
-        sent_at = {}
+        sent_at, last_point = {}, None
         for previous in run.play(events):
             sent, point = parts(*run.view.messages), tuple(parts(*run.chat.messages)[:-1])
-            if previous and not run.view.collected and sent[:-1] != sent_at.get(point):
+            has_come_back = point != last_point and sent[:-1] == sent_at.get(point)
+            if previous and not run.view.collected and not has_come_back:
                 before = parts(*previous.messages)
                 assert sent[: len(before)] == before
-            sent_at[point] = sent[:-1]
+            sent_at[point], last_point = sent[:-1], point
 
 
 @examples
