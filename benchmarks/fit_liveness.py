@@ -23,7 +23,7 @@ from jevgc_core.conversation.layout import Layout
 from jevgc_core.conversation.memo import Memo
 from jevgc_core.digest import values_in
 from jevgc_core.messages import PLAIN, Call
-from jevgc_core.messages.calls import arguments_of
+from jevgc_core.messages.calls import action_of
 from jevgc_core.planning.liveness import Liveness, TextSignals, ValueSignals
 from jevgc_core.planning.plan import make_plan
 from jevgc_core.planning.situation import Situation
@@ -43,7 +43,8 @@ class Samples(NamedTuple):
 
 
 def text_of(items: Iterable[Item]) -> str:
-    return "\n".join("\n".join(arguments_of(i.part).values()) if isinstance(i.part, Call) else i.text for i in items)
+    texts = (action_of(i.part).arguments.values() if isinstance(i.part, Call) else [i.text] for i in items)
+    return "\n".join(map("\n".join, texts))
 
 
 def uses_of(steps: Sequence[Step]) -> list[dict[str, int]]:

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from jevgc_core.messages import Call
+from jevgc_core.messages.scripts import inner_call
 
 GAP = "…"
 _SCANNED_CHARS = 20_000
@@ -17,14 +19,32 @@ _PRINTS_FILE = re.compile(
 )
 
 
-def arguments_of(call: Call) -> dict[str, str]:
+class Action(NamedTuple):
+    """What a call does."""
+
+    arguments: dict[str, str]
+    inner_tool: str = ""
+    """If the call is a script that only calls another tool, that tool. The arguments are then its own."""
+
+    def within(self, tool: str, line: str) -> str:
+        """Put an inner call's line into that of the `tool` which ran the script."""
+        return f"{tool}({GAP}{line}{GAP})" if self.inner_tool else line
+
+
+def action_of(call: Call) -> Action:
+    arguments = _named_texts(call.arguments)
+    inner = inner_call(*arguments.values()) if len(arguments) == 1 else None
+    return Action(_named_texts(inner.arguments), inner.name) if inner else Action(arguments)
+
+
+def _named_texts(arguments: str) -> dict[str, str]:
     """Give each argument as text. Arguments that are not a JSON object have the empty name."""
     try:
-        values = json.loads(call.arguments, parse_float=_Number)
+        values = json.loads(arguments, parse_float=_Number)
     except (ValueError, RecursionError):
         values = None
     if not isinstance(values, dict):
-        return {"": call.arguments}
+        return {"": arguments}
     return {name: _as_text(value) for name, value in values.items()}
 
 
@@ -70,7 +90,9 @@ def describe(call: Call | None, chars: int = 120) -> str:
     """Tell a call in one short line, as the label of its result."""
     if call is None:
         return "a tool"
-    return clip(spell_call(call.name, arguments_of(call), chars), 2 * chars)
+    action = action_of(call)
+    line = spell_call(action.inner_tool or call.name, action.arguments, chars)
+    return action.within(call.name, clip(line, 2 * chars))
 
 
 def clip(text: str, chars: int) -> str:

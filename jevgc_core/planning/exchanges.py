@@ -79,7 +79,8 @@ def _remembered(situation: Situation, result: Item, habits: Habits) -> Exchange:
 
 
 def _read(situation: Situation, result: Item, habits: Habits) -> Exchange:
-    arguments = habits.unwrapped(situation.arguments(result))
+    action = situation.action(result)
+    tool, arguments = action.inner_tool or result.source, habits.unwrapped(action.arguments)
     commands = {name: edits.without_here_documents(text) for name, text in arguments.items()}
     files = files_named(commands) or files_named(arguments)
     is_by_path = not files.isdisjoint(arguments.values())
@@ -87,7 +88,7 @@ def _read(situation: Situation, result: Item, habits: Habits) -> Exchange:
     files = set() if is_list else files  # a plan only mentions them
     body = _body(result, habits, {*arguments.values(), *files})
     sent = sum(len(text) for text in arguments.values() if text not in files)
-    is_altering = edits.brings_text(arguments) or (bool(files) and edits.may_alter(result.source, arguments))
+    is_altering = edits.brings_text(arguments) or (bool(files) and edits.may_alter(tool, arguments))
     writes = len(body) <= 2 * max(sent, 100) and is_altering
     is_one_file = len(files) == 1 and "\n" in body.strip()
     reads_file = may_print_file(commands) and not writes and (is_one_file or len(body) > SHORT_RESULT_CHARS)
@@ -100,10 +101,10 @@ def _read(situation: Situation, result: Item, habits: Habits) -> Exchange:
     is_checklist = writes and not change and any(map(_CHECKLIST.search, written.values()))
     main = max(told.values(), key=len, default="")
     words = _WORD.findall(main, 0, 200)[:2] if len(told) <= 2 and " " in main else []
-    line = clip(spell_call(result.source, told, ARGUMENT_CHARS * (3 if change else 1)), 4 * ARGUMENT_CHARS)
+    line = clip(spell_call(tool, told, ARGUMENT_CHARS * (3 if change else 1)), 4 * ARGUMENT_CHARS)
     return Exchange(
-        line=f"{line[:-1]}, {GAP})" if 0 < len(unusual) < len(arguments) else line,
-        kind=(result.source, *(sorted(files)[:2] if writes and files else words)),
+        line=action.within(result.source, f"{line[:-1]}, {GAP})" if 0 < len(unusual) < len(arguments) else line),
+        kind=(tool, *(sorted(files)[:2] if writes and files else words)),
         body=body,
         failure=failure,
         may_have_failed=may_have_failed,
@@ -115,7 +116,7 @@ def _read(situation: Situation, result: Item, habits: Habits) -> Exchange:
         change=change,
         asks_user=_asks_user(result, arguments),
         sets_list=bool(written) and (is_list or is_checklist) and not may_have_failed,
-        subject=(result.source, next(iter(arguments.values()), "")),
+        subject=(tool, next(iter(arguments.values()), "")),
     )
 
 

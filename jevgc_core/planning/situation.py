@@ -12,7 +12,7 @@ from jevgc_core.conversation.layout import Layout
 from jevgc_core.conversation.memo import Memo
 from jevgc_core.conversation.records import Summary
 from jevgc_core.digest import Focus
-from jevgc_core.messages.calls import arguments_of
+from jevgc_core.messages.calls import Action, action_of
 from jevgc_core.settings import Settings
 
 FADING_STEPS = 80
@@ -77,10 +77,13 @@ class Situation:
         made_for = self.layout.collection.made_for
         return bool(made_for) and made_for == self.history.link(len(self.history)).hex()
 
-    def arguments(self, item: Item) -> dict[str, str]:
-        """Give the arguments of the call that an item is or answers."""
+    def action(self, item: Item) -> Action:
+        """Read the call that an item is or answers."""
         call = item.call
-        return self.memo.remembered(("arguments", call.arguments), lambda: arguments_of(call)) if call else {}
+        return self.memo.remembered(("action", call.arguments), lambda: action_of(call)) if call else Action({})
+
+    def arguments(self, item: Item) -> dict[str, str]:
+        return self.action(item).arguments
 
     def texts_of(self, item: Item) -> Iterable[str]:
         """Give an item's text as it is shown, or a call's arguments without their escapes."""

@@ -129,6 +129,23 @@ def test_a_wrapper_and_a_header_that_every_call_has_are_left_out(gc):
     assert "Took" not in line
 
 
+def test_a_call_in_a_script_is_told_though_later_scripts_look_otherwise(gc):
+    def script(code, result):
+        return Use(result, "run_js", {"code": code})
+
+    patch = (
+        f"*** Begin Patch\n*** Update File: app/billing.py\n@@\n-rate = 1\n+rate = 2\n+# {prose(1, 60)}\n*** End Patch"
+    )
+    chat = Chat().step(log(1))
+    chat.step(script(f"const change = {json.dumps(patch)};\nshow(await api.patch(change));", "{}"))
+    chat.step(script('const r = await api.open_ticket({title: "Crane 4: stuck", kg: 10.50}); show(r)', "OPS-4417"))
+    for number in range(40):
+        gc.collect(chat.step(script(f"show(await api.poll({{job: {number}}}))", log(number, 20))).messages, "t")
+    ledger = shown(gc.collect(chat.messages, "t").messages, "result")
+    assert "run_js(…patch(Update File: app/billing.py)…) -> {}" in ledger
+    assert "run_js(…open_ticket(title=Crane 4: stuck, kg=10.50)…) -> OPS-4417" in ledger
+
+
 def test_a_large_call_does_not_stay_to_carry_the_ledger(gc):
     chat = Chat().step(Use("Saved.", "write", {"path": "notes.md", "content": prose(1, 2000)}))
     view = work(gc, chat, logs(30))[-1]
